@@ -1,0 +1,1 @@
+"""The runtime, decoder and gates. Imports no framework."""

@@ -1,0 +1,1 @@
+"""From tools and a conversation to the answer of a model."""

@@ -1,0 +1,35 @@
+"""Everything that the package raises."""
+
+
+class NeedleError(Exception):
+    """The base of every error that this package raises."""
+
+
+class ModelError(NeedleError):
+    """A model is damaged, unsupported or cannot be stored."""
+
+
+class ModelUnavailableError(ModelError):
+    """A model is not cached, and the hub refuses it or offline mode is set."""
+
+
+class SchemaError(NeedleError, ValueError):
+    """A tool or its schema cannot be used."""
+
+
+class InputError(NeedleError, ValueError):
+    """A request, option or file is malformed or past a limit."""
+
+
+class ExtractionError(NeedleError):
+    """A text did not yield a trustworthy value of the schema."""
+
+
+class MissingExtraError(NeedleError, ImportError):
+    """A feature needs an extra that is not installed."""
+
+    def __init__(self, extra: str) -> None:
+        super().__init__(extra)
+
+    def __str__(self) -> str:
+        return f'This needs the {self.args[0]} extra. In a clone, run: pip install ".[{self.args[0]}]"'

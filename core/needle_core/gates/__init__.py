@@ -1,0 +1,1 @@
+"""From the answer of a model to a decision: form, selection and authorisation."""

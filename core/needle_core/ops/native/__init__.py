@@ -1,0 +1,1 @@
+"""The operations as Numba kernels, and the threads that run them."""

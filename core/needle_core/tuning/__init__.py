@@ -1,0 +1,1 @@
+"""Examples, evaluation, calibration and fine-tuning."""
