@@ -2,6 +2,7 @@
 
 from typing import Any
 
+MAX_ORDER = 8
 _WORD = 0xFFFFFFFF
 
 

@@ -1,8 +1,10 @@
 """The operations. A value holds one vector for each token of a block, and supports `+`, `-` and `*`."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, Protocol
+
+from numpy.typing import NDArray
 
 # Each backend has its own types for these.
 Value = Any
@@ -21,6 +23,8 @@ class Heads:
 
 
 class Ops(Protocol):
+    def constant(self, array: NDArray[Any]) -> Weight: ...
+
     def embed(self, table: Weight) -> Value:
         """The table's row for each token."""
 
@@ -73,3 +77,13 @@ class Ops(Protocol):
         """Cut `x`, or pad it with zeros."""
 
     def concat(self, values: Sequence[Value]) -> Value: ...
+
+
+class Network(Protocol):
+    @property
+    def max_tokens(self) -> int: ...
+
+    def shapes(self) -> dict[str, tuple[int, ...]]: ...
+
+    def forward(self, ops: Ops, weights: Mapping[str, Weight]) -> tuple[Value, list[Value]]:
+        """Return each token's last state, and the cells that probe heads pool."""

@@ -2,8 +2,10 @@
 
 import math
 from collections.abc import Callable, Sequence
+from typing import Any
 
 import torch
+from numpy.typing import NDArray
 from torch import Tensor
 from torch.nn import functional
 
@@ -20,6 +22,9 @@ class TorchOps:
     def __init__(self, tokens: Tensor, pinned: Tensor | None = None, lengths: Tensor | None = None) -> None:
         self.tokens, self.pinned, self.lengths = tokens, pinned, lengths
         self.positions = torch.arange(tokens.shape[1], device=tokens.device)
+
+    def constant(self, array: NDArray[Any]) -> Tensor:
+        return torch.as_tensor(array, dtype=torch.float32, device=self.tokens.device)
 
     def embed(self, table: Tensor) -> Tensor:
         return functional.embedding(self.tokens, table)

@@ -1,0 +1,20 @@
+"""A loaded tool-calling model."""
+
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Literal
+
+from needle_core.runtime import Runtime
+from needle_core.weights.vocabulary import Vocabulary
+
+
+@dataclass(frozen=True, eq=False)
+class Model:
+    """Shared by every caller in the process that asks for the same file, depth and device."""
+
+    name: str
+    digest: str  # Of the weights and the depth; calibrations are bound to it.
+    family: Literal["needle3", "needle2", "llama"]
+    runtime: Runtime
+    vocabulary: Vocabulary
+    calibration_path: Path | None = None  # The calibration that came with the weights.
