@@ -1,0 +1,122 @@
+"""What the prompt formats share: fitting a history, and shortening results."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+from needle_core.conversation import Call, Conversation, Turn
+from needle_core.decoding.schemas import compact_json
+from needle_core.decoding.tools import Tool
+from needle_core.weights.vocabulary import Vocabulary
+
+HISTORY_TOKENS = 512
+RESULT_CHARACTERS = 1_500
+RESULT_STRING_CHARACTERS = 300
+
+
+@dataclass(frozen=True)
+class Prompt:
+    """The tokens before an answer."""
+
+    tokens: list[int]
+    pinned: int  # How many lead up to the end of the tools.
+    shared: int  # How many are the same for other requests to these tools.
+    request_start: int  # Where the words of the request being served begin.
+    dropped_turns: int
+
+
+class Format(ABC):
+    """Markers are added by id and all else is encoded as plain text, so no text can forge a turn."""
+
+    reasons: bool  # Whether an answer opens with reasoning, and may be prose.
+    writes_null: bool  # Whether the model writes null for a required argument that was not given.
+
+    def __init__(self, vocabulary: Vocabulary) -> None:
+        self.vocabulary = vocabulary
+
+    def prompt(self, tools: Sequence[Tool], conversation: Conversation) -> Prompt:
+        """Lay out a conversation. The tools are sorted, so that their order never changes an answer."""
+        tools = tuple(sorted(tools, key=lambda tool: tool.name))
+        turns = [*conversation.history, Turn(conversation.request)]
+        starts = sorted({0, *(index for index, turn in enumerate(turns) if turn.query is not None)})
+
+        def exchange(start: int, end: int) -> list[int]:
+            tokens = []
+            for index in range(start, end):
+                query = turns[index].query
+                tokens += [] if query is None else self.request(query)
+                tokens += [] if index == len(turns) - 1 else self.past_answer(tools, turns[index])
+            return tokens
+
+        first = starts.pop()
+        current, earlier = exchange(first, len(turns)), list[int]()
+        prefix, pinned, shared = self.prefix(tools, conversation.system, turns[first].query or "")
+        while starts:
+            older = exchange(starts[-1], first)
+            # The latest exchange is what a follow-up refers to, so it gets more room.
+            if len(older) + len(earlier) > (HISTORY_TOKENS if earlier else 4 * HISTORY_TOKENS):
+                break
+            first, earlier = starts.pop(), older + earlier
+        tokens = self.join(prefix, earlier + current)
+        request_start = len(tokens) - len(current) + len(self.request_opening)
+        return Prompt(tokens, pinned, shared, request_start, first)
+
+    def join(self, prefix: list[int], turns: list[int]) -> list[int]:
+        """Put the turns after the prefix."""
+        return prefix + turns
+
+    def wire_tools(self, tools: Sequence[Tool]) -> tuple[Tool, ...]:
+        """Return the tools, in order, under the names that the model reads and writes."""
+        return tuple(tools)
+
+    def caller_name(self, tools: Sequence[Tool], call: Call) -> Call:
+        """Return a call that the model wrote under the caller's names."""
+        return call
+
+    @property
+    @abstractmethod
+    def request_opening(self) -> list[int]:
+        """The tokens before a request's words."""
+
+    @abstractmethod
+    def prefix(self, tools: tuple[Tool, ...], system: str, request: str) -> tuple[list[int], int, int]:
+        """Return the tools and system text, with `Prompt.pinned` and `Prompt.shared`."""
+
+    @abstractmethod
+    def request(self, text: str) -> list[int]:
+        """Return a user's turn, up to where the answer starts."""
+
+    @abstractmethod
+    def past_answer(self, tools: Sequence[Tool], turn: Turn) -> list[int]:
+        """Return an earlier answer and its results."""
+
+    @abstractmethod
+    def answer(self, tools: Sequence[Tool], calls: Sequence[Call], reasoning: str = "", reply: str = "") -> list[int]:
+        """Return an answer as the model should write it."""
+
+
+def calls_json(calls: Sequence[Call]) -> str:
+    """Write calls as both families do."""
+    return compact_json([{"name": call.name, "arguments": call.arguments} for call in calls])
+
+
+def results_json(results: Sequence[Any]) -> str:
+    """Write one step's results as an array. A long one loses its long strings' ends first, then its own."""
+    texts = []
+    for result in results:
+        text = compact_json(result)
+        if len(text) > RESULT_CHARACTERS:
+            text = compact_json(_shorten_strings(result))
+        texts.append(text if len(text) <= RESULT_CHARACTERS else f"{text[:RESULT_CHARACTERS]}...")
+    return f"[{','.join(texts)}]"
+
+
+def _shorten_strings(value: Any) -> Any:
+    if isinstance(value, dict):
+        return {key: _shorten_strings(item) for key, item in value.items()}
+    if isinstance(value, list | tuple):
+        return [_shorten_strings(item) for item in value]
+    if isinstance(value, str) and len(value) > RESULT_STRING_CHARACTERS:
+        return f"{value[:RESULT_STRING_CHARACTERS]}..."
+    return value
