@@ -1,0 +1,63 @@
+"""Token sequences, padded into batches of similar length."""
+
+from collections.abc import Iterator, Sequence
+from random import Random
+from typing import NamedTuple
+
+import numpy as np
+import torch
+from torch import Tensor
+
+
+class Sample(NamedTuple):
+    """The loss is on `answer` alone. The prompt's first `pinned` tokens never leave an attention window."""
+
+    prompt: Sequence[int]
+    answer: Sequence[int]
+    pinned: int = 0
+
+    @property
+    def length(self) -> int:
+        return len(self.prompt) + len(self.answer)
+
+
+class Batch(NamedTuple):
+    tokens: Tensor  # [samples, length], padded on the right
+    pinned: Tensor  # [samples]
+    positions: Tensor  # [targets], into the flattened tokens: the states that predict the answers
+    targets: Tensor  # [targets]
+
+    def to(self, device: torch.device) -> "Batch":
+        return Batch(*(tensor.to(device, non_blocking=True) for tensor in self))
+
+
+def pad(samples: Sequence[Sample]) -> Batch:
+    length = -(-max(sample.length for sample in samples) // 8) * 8
+    tokens = np.zeros((len(samples), length), np.int64)
+    spans = []
+    for row, sample in enumerate(samples):
+        tokens[row, : sample.length] = [*sample.prompt, *sample.answer]
+        spans.append(row * length + np.arange(len(sample.prompt), sample.length))
+    answers = np.concatenate(spans)
+    pinned = np.array([sample.pinned for sample in samples])
+    return Batch(*map(torch.from_numpy, (tokens, pinned, answers - 1, tokens.ravel()[answers])))
+
+
+def buckets(samples: Sequence[Sample], batch_tokens: int, rng: Random | None = None) -> list[list[int]]:
+    """Group the samples' indices by length, up to `batch_tokens` a group. With `rng`, groups and order vary."""
+    keys = [sample.length * (rng.uniform(0.96, 1.04) if rng else 1) for sample in samples]
+    groups: list[list[int]] = []
+    longest = 0
+    for index in sorted(range(len(samples)), key=keys.__getitem__):
+        longest = max(longest, samples[index].length)
+        if not groups or longest * (len(groups[-1]) + 1) > batch_tokens:
+            groups.append([])
+            longest = samples[index].length
+        groups[-1].append(index)
+    if rng:
+        rng.shuffle(groups)
+    return groups
+
+
+def epoch(samples: Sequence[Sample], batch_tokens: int, rng: Random) -> Iterator[Batch]:
+    return (pad([samples[index] for index in group]) for group in buckets(samples, batch_tokens, rng))
