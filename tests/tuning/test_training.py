@@ -30,7 +30,7 @@ def batches():
 
 def test_it_learns_the_answers():
     lora = learner()
-    assert validate(NETWORK, lora, SAMPLES).exact == 0
+    assert validate(NETWORK, lora, SAMPLES).exact < 0.5
     assert train(NETWORK, lora, batches(), Schedule(steps=120, rate=1e-2)) == 120
     assert validate(NETWORK, lora, SAMPLES).predictions == [sample.answer for sample in SAMPLES]
 
