@@ -21,7 +21,11 @@ class InputError(NeedleError, ValueError):
     """A request, option or file is malformed or past a limit."""
 
 
-class ExtractionError(NeedleError):
+class NoCallError(NeedleError, ValueError):
+    """A call was required, and none may run. The message says why."""
+
+
+class ExtractionError(NeedleError, ValueError):
     """A text did not yield a trustworthy value of the schema."""
 
 

@@ -17,4 +17,5 @@ class Model:
     family: Literal["needle3", "needle2", "llama"]
     runtime: Runtime
     vocabulary: Vocabulary
+    path: Path | None = None  # The `.cact` file or quantised folder.
     calibration_path: Path | None = None  # The calibration that came with the weights.

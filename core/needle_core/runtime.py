@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 
 Floats = NDArray[np.float32]
 
-MAX_ROLLBACK = 12
+MAX_ROLLBACK = 24
 
 
 class Context(Protocol):
@@ -24,7 +24,7 @@ class Context(Protocol):
         """Return an independent copy, cheaply. Any thread may fork a context that nobody feeds."""
 
     def rewind(self, count: int) -> None:
-        """Forget the last `count` tokens, all from the latest feed and at most `MAX_ROLLBACK`."""
+        """Forget the last `count` tokens. Only the latest `MAX_ROLLBACK` that were fed can be forgotten."""
 
     def confidence(self) -> float | None:
         """Return the confidence head's probability over every token so far, or None without such a head."""

@@ -27,7 +27,9 @@ class Bert:
             return [product + weights[f"{name}.bias"] for product, name in zip(products, names, strict=True)]
 
         def norm(x: Value, name: str) -> Value:
-            return ops.layer_norm(x, weights[f"{name}.LayerNorm.weight"], weights[f"{name}.LayerNorm.bias"], self.epsilon)
+            return ops.layer_norm(
+                x, weights[f"{name}.LayerNorm.weight"], weights[f"{name}.LayerNorm.bias"], self.epsilon
+            )
 
         x = ops.embed(weights["embeddings.word_embeddings.weight"])
         x = x + ops.embed_position(weights["embeddings.position_embeddings.weight"])

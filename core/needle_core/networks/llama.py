@@ -20,6 +20,12 @@ class Llama:
     epsilon: float
     tied: bool
 
+    window = 0
+
+    @property
+    def output_vocab_size(self) -> int:
+        return self.vocab_size
+
     @property
     def output_weight(self) -> str:
         return "model.embed_tokens.weight" if self.tied else "lm_head.weight"

@@ -81,9 +81,23 @@ class Ops(Protocol):
 
 class Network(Protocol):
     @property
+    def vocab_size(self) -> int: ...
+
+    @property
     def max_tokens(self) -> int: ...
 
     def shapes(self) -> dict[str, tuple[int, ...]]: ...
 
     def forward(self, ops: Ops, weights: Mapping[str, Weight]) -> tuple[Value, list[Value]]:
         """Return each token's last state, and the cells that probe heads pool."""
+
+
+class Decoder(Network, Protocol):
+    @property
+    def output_weight(self) -> str: ...
+
+    @property
+    def output_vocab_size(self) -> int: ...
+
+    @property
+    def window(self) -> int: ...

@@ -6,7 +6,14 @@ import os
 import tempfile
 from pathlib import Path
 
+from platformdirs import user_cache_path
+
 from needle_core.errors import ModelError
+
+
+def cache_folder() -> Path:
+    """Where quantised models and compiled kernels are kept. All of it can be rebuilt."""
+    return Path(os.environ.get("NEEDLE_CACHE") or user_cache_path("needle-adapters"))
 
 
 def map_file(path: Path) -> memoryview:

@@ -1,0 +1,126 @@
+"""Running a program's stages on a team of threads.
+
+The leader offers each stage as a few tickets, and any thread may claim one. Nobody waits for a thread that holds no
+ticket, so a helper that is asleep or has lost its core slows nothing down.
+"""
+
+from typing import Any
+
+from llvmlite import ir
+from numba import types
+from numba.core import cgutils
+
+from needle_core.ops.native import layout as at
+from needle_core.ops.native.kernels.base import I32, I64, Ints, advance, call, emitted, helper, ints_at, kernel
+
+_SPINS_BEFORE_YIELDING = 4000
+_YIELDS_BEFORE_SLEEPING = 2000
+
+
+@emitted(types.int64)
+def _get(builder: ir.IRBuilder, pointer: ir.Value) -> ir.Value:
+    return builder.load_atomic(pointer, "acquire", 8)
+
+
+@emitted(None)
+def _set(builder: ir.IRBuilder, pointer: ir.Value, value: ir.Value) -> None:
+    builder.store_atomic(value, pointer, "release", 8)
+
+
+@emitted(None)
+def _increment(builder: ir.IRBuilder, pointer: ir.Value) -> None:
+    builder.atomic_rmw("add", pointer, I64(1), "release")
+
+
+@emitted(types.boolean)
+def _advance_from(builder: ir.IRBuilder, pointer: ir.Value, expected: ir.Value) -> ir.Value:
+    outcome = builder.cmpxchg(pointer, expected, builder.add(expected, I64(1)), "acq_rel", "acquire")
+    return builder.extract_value(outcome, 1)
+
+
+@emitted(None)
+def _yield_core(builder: ir.IRBuilder) -> None:
+    call(builder, "sched_yield", I32)
+
+
+@emitted(None)
+def _run_step(builder: ir.IRBuilder, step: ir.Value, *bases: ir.Value) -> None:
+    """Call the step's kernel. The C convention lets it ignore the arguments that it does not declare."""
+    table = cgutils.alloca_once(builder, I64, len(bases))
+    for index, base in enumerate(bases):
+        builder.store(base, advance(builder, table, index))
+    target, *fields = (builder.load(advance(builder, step, index)) for index in range(at.STEP_SIZE))
+    arguments = [
+        builder.add(builder.load(advance(builder, table, base)), offset)
+        for base, offset in zip(fields[::2], fields[1::2], strict=True)
+    ]
+    signature = ir.FunctionType(ir.VoidType(), [I64] * at.MAX_ARGUMENTS)
+    builder.call(builder.inttoptr(target, signature.as_pointer()), arguments)
+
+
+@helper
+def _items(job: Any, stage: Any) -> int:
+    if stage[at.CHUNK_ITEMS] == 0:
+        return job[at.TOKENS]
+    return stage[at.CHUNK_ITEMS] * ((job[at.TOKENS] + stage[at.CHUNK_TOKENS] - 1) // stage[at.CHUNK_TOKENS])
+
+
+@helper
+def _run_items(job: Any, stage: Any, first: int, last: int, thread: int) -> None:
+    steps, scratch = ints_at(stage[at.STEPS]), job[at.SCRATCHES] + thread * job[at.SCRATCH_BYTES]
+    if stage[at.CHUNK_ITEMS]:
+        _run_step(steps, 0, job[at.ROWS], scratch, job[at.RECORDS], first, last, job[at.TOKENS])
+        return
+    for token in range(first, last):
+        row, record = job[at.ROWS] + token * job[at.ROW_BYTES], job[at.RECORDS] + token * 8 * at.RECORD_SIZE
+        for step in range(stage[at.STEP_COUNT]):
+            _run_step(steps + step * at.STEP_SIZE, 0, row, scratch, record, 0, 0, 1)
+
+
+@helper
+def _take_ticket(board: Any, thread: int) -> bool:
+    """Do one ticket's work if any is on offer, and say whether one was."""
+    ticket = _get(board + at.CLAIMED)
+    if ticket >= _get(board + at.OFFERED):
+        return False
+    if _advance_from(board + at.CLAIMED, ticket):
+        # The leader leaves these fields alone until this ticket is finished.
+        job, stage = ints_at(board[at.JOB]), ints_at(board[at.STAGE])
+        items, share, shares = _items(job, stage), ticket - board[at.FIRST_TICKET], board[at.TICKETS]
+        _run_items(job, stage, items * share // shares, items * (share + 1) // shares, thread)
+        _increment(board + at.FINISHED)
+    return True
+
+
+@kernel
+def lead(board: Ints, job_address: int) -> None:
+    job = ints_at(job_address)
+    for index in range(job[at.STAGE_COUNT]):
+        stage_address = job[at.STAGES] + index * 8 * at.STAGE_SIZE
+        stage = ints_at(stage_address)
+        items = _items(job, stage)
+        if items == 1 or job[at.THREADS] == 1:
+            _run_items(job, stage, 0, items, 0)
+            continue
+        tickets = min(items, job[at.THREADS] * (2 if job[at.TOKENS] < 16 else 4))
+        board[at.JOB], board[at.STAGE] = job_address, stage_address
+        board[at.FIRST_TICKET], board[at.TICKETS] = board[at.OFFERED], tickets
+        offered = board[at.OFFERED] + tickets
+        _set(board + at.OFFERED, offered)
+        while _take_ticket(board, 0):
+            pass
+        spins = 0
+        while _get(board + at.FINISHED) < offered:
+            spins += 1
+            if spins > _SPINS_BEFORE_YIELDING:
+                _yield_core()
+
+
+@kernel
+def assist(board: Ints, thread: int) -> None:
+    """Take tickets until none has been offered for about a millisecond."""
+    idle = 0
+    while idle < _SPINS_BEFORE_YIELDING + _YIELDS_BEFORE_SLEEPING:
+        idle = 0 if _take_ticket(board, thread) else idle + 1
+        if idle > _SPINS_BEFORE_YIELDING:
+            _yield_core()

@@ -1,0 +1,125 @@
+"""Llama and BERT models: float safetensors as the hub has them, and our quantised folders."""
+
+import hashlib
+import json
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import safetensors
+import safetensors.numpy
+
+from needle_core.errors import ModelError
+from needle_core.networks.bert import Bert
+from needle_core.networks.llama import Llama
+from needle_core.runtime import Floats
+from needle_core.weights.files import write_atomically
+from needle_core.weights.hf_config import read_config, read_network
+from needle_core.weights.quantized import BYTE_LEVELS, GROUPS, QuantizedMatrix, Tensor, quantize_to_bytes
+from needle_core.weights.vocabulary import Vocabulary, read_tokenizer_json
+
+QUANTIZED_FILE = "quantized.safetensors"
+FORMAT = "1"
+
+_TYPES = {"F32": "<f4", "F16": "<f2", "BF16": "<u2"}
+_KEPT_AS_FLOATS = "embeddings.token_type_embeddings.weight"
+
+
+@dataclass(frozen=True)
+class Checkpoint:
+    folder: Path
+    config: dict[str, Any]
+    weights: dict[str, Tensor]
+    digest: str = ""  # Only quantised checkpoints have one.
+
+    @property
+    def network(self) -> Llama | Bert:
+        return read_network(self.config)
+
+    def vocabulary(self) -> Vocabulary:
+        eos = self.config.get("eos_token_id") or 0
+        return read_tokenizer_json(self.folder / "tokenizer.json", bos=None, eos=int(np.ravel(eos)[0]))
+
+
+def read_float_checkpoint(folder: Path) -> Checkpoint:
+    config = read_config(folder)
+    stored = {}
+    for path in sorted(folder.glob("model*.safetensors")):
+        with _reading(path):
+            stored |= dict(safetensors.deserialize(path.read_bytes()))
+    weights: dict[str, Tensor] = {}
+    for name, shape in read_network(config).shapes().items():
+        tensor = stored.pop(name, None)
+        if tensor is None or tuple(tensor["shape"]) != shape or tensor["dtype"] not in _TYPES:
+            raise ModelError(f"{folder} has no float weight {name} of shape {shape} in a model.safetensors file.")
+        values = np.frombuffer(tensor["data"], _TYPES[tensor["dtype"]]).reshape(shape)
+        weights[name] = (
+            (values.astype(np.uint32) << 16).view(np.float32) if values.dtype.kind == "u" else values.astype(np.float32)
+        )
+    return Checkpoint(folder, config, weights)
+
+
+def merge_adapter(checkpoint: Checkpoint, path: Path) -> None:
+    """Add a low-rank adapter, stored as int8 factors and their scales, to a float checkpoint's weights."""
+    with _reading(path):
+        factors = safetensors.numpy.load_file(path)
+    for name, weight in checkpoint.weights.items():
+        if f"{name}.up" in factors:
+            up, down = (factors[f"{name}.{side}"] * factors[f"{name}.{side}_scale"] for side in ("up", "down"))
+            checkpoint.weights[name] = weight + up @ down
+
+
+def write_quantized(folder: Path, checkpoint: Checkpoint, digest: str | None = None) -> None:
+    """Quantise a checkpoint into a folder that stands alone. `digest` defaults to a hash of what is stored."""
+    tensors: dict[str, np.ndarray] = {}
+    for name, weight in checkpoint.weights.items():
+        if isinstance(weight, np.ndarray) and (weight.ndim == 1 or name == _KEPT_AS_FLOATS):
+            tensors[name] = weight
+        else:
+            matrix = weight if isinstance(weight, QuantizedMatrix) else quantize_to_bytes(weight)
+            tensors |= {f"{name}.codes": matrix.codes, f"{name}.scales": matrix.scales}
+    if not all(np.isfinite(tensor).all() for tensor in tensors.values() if tensor.dtype != np.uint8):
+        raise ModelError(f"The weights from {checkpoint.folder} are not all finite.")
+    digest = digest or hashlib.sha256(safetensors.numpy.save(tensors)).hexdigest()
+    metadata = {"format": FORMAT, "digest": digest}
+    write_atomically(folder / "config.json", json.dumps(checkpoint.config, indent=1).encode())
+    with _reading(checkpoint.folder / "tokenizer.json"):
+        write_atomically(folder / "tokenizer.json", (checkpoint.folder / "tokenizer.json").read_bytes())
+    # Written last: its presence is what marks the folder as whole.
+    write_atomically(folder / QUANTIZED_FILE, safetensors.numpy.save(tensors, metadata))
+
+
+def read_quantized(folder: Path) -> Checkpoint:
+    config, path = read_config(folder), folder / QUANTIZED_FILE
+    with _reading(path), safetensors.safe_open(path, "np") as file:
+        metadata = file.metadata() or {}
+        if metadata.get("format") != FORMAT:
+            raise ModelError(f"{path} is in format {metadata.get('format')}, and this release reads format {FORMAT}.")
+        tensors = {name: file.get_tensor(name) for name in file.keys()}  # noqa: SIM118
+        weights = {name: _weight(tensors, name, shape) for name, shape in read_network(config).shapes().items()}
+        return Checkpoint(folder, config, weights, metadata["digest"])
+
+
+def _weight(tensors: Mapping[str, np.ndarray], name: str, shape: tuple[int, ...]) -> Tensor:
+    def checked(key: str, dtype: type, expected: tuple[int, ...]) -> Any:
+        if tensors[key].shape != expected or tensors[key].dtype != dtype:
+            raise ValueError(f"{key} is {tensors[key].dtype} {tensors[key].shape}, not {dtype.__name__} {expected}")
+        return tensors[key]
+
+    if len(shape) == 1 or name == _KEPT_AS_FLOATS:
+        floats: Floats = checked(name, np.float32, shape)
+        return floats
+    rows, groups = shape[0], -(-shape[1] // GROUPS[8])
+    codes = checked(f"{name}.codes", np.uint8, (rows, groups * GROUPS[8]))
+    return QuantizedMatrix(codes, checked(f"{name}.scales", np.float32, (rows, groups)), BYTE_LEVELS, shape[1])
+
+
+@contextmanager
+def _reading(path: Path) -> Iterator[None]:
+    try:
+        yield
+    except (OSError, KeyError, ValueError, safetensors.SafetensorError) as error:
+        raise ModelError(f"{path} is missing or damaged: {error}.") from error

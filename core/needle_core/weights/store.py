@@ -1,0 +1,102 @@
+"""From what a user passes as `model=` to weights that are ready to run."""
+
+import hashlib
+import logging
+import os
+import re
+from collections.abc import Callable
+from pathlib import Path
+from typing import NamedTuple
+
+from needle_core.errors import ModelError
+from needle_core.weights import hub
+from needle_core.weights.checkpoint import (
+    FORMAT,
+    QUANTIZED_FILE,
+    Checkpoint,
+    merge_adapter,
+    read_float_checkpoint,
+    write_quantized,
+)
+from needle_core.weights.files import cache_folder, sha256, write_atomically
+
+ModelName = str | os.PathLike[str]
+
+SHIPPED = Path(__file__).parent / "smollm2_tools"
+_HUB_ID = re.compile(r"\w[\w.-]*/\w[\w.-]*")
+
+
+class Located(NamedTuple):
+    path: Path  # A `.cact` file, or a quantised folder.
+    calibration: Path
+
+
+def calibration_beside(path: Path) -> Path:
+    return path / "calibration.json" if path.is_dir() else path.with_suffix(".calibration.json")
+
+
+def locate(model: ModelName) -> Located:
+    """Download and quantise the model unless that has been done. A cached model never touches the network."""
+    if model == "smollm2-tools":
+        return Located(
+            _pinned_checkpoint("smollm2-tools", SHIPPED / "adapter.safetensors"), SHIPPED / "calibration.json"
+        )
+    path = Path(model).expanduser()
+    if model == "minilm":
+        path = _pinned_checkpoint("minilm")
+    elif isinstance(model, str) and model in hub.PINS:
+        path = hub.fetch_archive(model)
+    elif isinstance(model, str) and _HUB_ID.fullmatch(model) and path.suffix != ".cact" and not path.parent.exists():
+        path = _repository(model)
+    elif not path.exists():
+        raise ModelError(f"No model {str(model)!r}: give a file, a folder, a hub id, or one of {', '.join(hub.PINS)}.")
+    if path.is_file() or (path / QUANTIZED_FILE).exists():
+        return Located(path, calibration_beside(path))
+    if archives := sorted(path.glob("*.cact")):
+        if len(archives) > 1:
+            raise ModelError(f"{path} holds several archives; name one of {', '.join(a.name for a in archives)}.")
+        return Located(archives[0], calibration_beside(archives[0]))
+    return Located(_float_folder(path), calibration_beside(path))
+
+
+def _repository(repository: str) -> Path:
+    """A hub id keeps the revision that it first had, so its answers and vectors do not change under the user."""
+    note = cache_folder() / "repositories" / repository.replace("/", "--")
+    if not note.exists() or not Path(note.read_text("utf-8")).exists():
+        write_atomically(note, str(hub.fetch_repository(repository)).encode())
+    return Path(note.read_text("utf-8"))
+
+
+def _pinned_checkpoint(name: str, adapter: Path | None = None) -> Path:
+    if adapter and not adapter.exists():
+        raise ModelError(f"The installation is incomplete: {adapter} is missing.")
+    digest = _digest(hub.PINS[name].sha256, adapter and sha256(adapter))
+
+    def read() -> tuple[Checkpoint, str]:
+        checkpoint = read_float_checkpoint(hub.fetch_checkpoint(name))
+        if adapter:
+            merge_adapter(checkpoint, adapter)
+        return checkpoint, digest
+
+    return _quantized(name, digest, read)
+
+
+def _float_folder(folder: Path) -> Path:
+    files = sorted(
+        path for pattern in ("model*.safetensors", "config.json", "tokenizer.json") for path in folder.glob(pattern)
+    )
+    stamp = _digest([(str(file.resolve()), file.stat().st_size, file.stat().st_mtime_ns) for file in files])
+    return _quantized("checkpoint", stamp, lambda: (read_float_checkpoint(folder), _digest(*map(sha256, files))))
+
+
+def _quantized(name: str, key: str, read: Callable[[], tuple[Checkpoint, str]]) -> Path:
+    folder = cache_folder() / "models" / f"{name}-{key[:16]}"
+    if not (folder / QUANTIZED_FILE).exists():
+        checkpoint, digest = read()
+        logging.getLogger("needle_adapters").warning("Quantising %s into %s. This happens once.", name, folder)
+        write_quantized(folder, checkpoint, digest)
+    return folder
+
+
+def _digest(*parts: object) -> str:
+    return hashlib.sha256(repr((FORMAT, *parts)).encode()).hexdigest()

@@ -1,0 +1,40 @@
+from dataclasses import replace
+
+import pytest
+
+from needle_core.weights.cact import write_archive
+from recipes.random_needle import NEEDLE2, NEEDLE3, piece_table, random_archive, toolset_lines, train_sentencepiece
+
+SMALL = {"vocab_size": 1024, "output_vocab_size": 1024, "width": 256, "engram_tables": 2, "engram_slots": 512}
+
+
+@pytest.fixture(scope="session")
+def sentencepiece_tokenizer():
+    return train_sentencepiece(toolset_lines(), 1024)
+
+
+@pytest.fixture(scope="session")
+def small_archive(sentencepiece_tokenizer, tmp_path_factory):
+    """Write a small Needle archive with random weights, and return its path."""
+    networks = {
+        3: replace(NEEDLE3, **SMALL, layers=6, heads=4, global_layers=(2, 5), engram_layers=(1, 5)),
+        2: replace(NEEDLE2, **SMALL, layers=4, heads=4, kv_heads=2, engram_layers=(1, 3)),
+    }
+
+    def write(generation=3, bits=2, **changes):
+        path = tmp_path_factory.mktemp("archive") / f"random{generation}.cact"
+        network = replace(networks[generation], **changes)
+        write_archive(path, random_archive(network, piece_table(sentencepiece_tokenizer), bits))
+        return path
+
+    return write
+
+
+@pytest.fixture(scope="session")
+def needle3_path(small_archive):
+    return small_archive(3)
+
+
+@pytest.fixture(scope="session")
+def needle2_path(small_archive):
+    return small_archive(2)
