@@ -1,0 +1,57 @@
+"""Needle, the tiny tool-calling model, as a local model for LangChain and LlamaIndex."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+from needle_core.conversation import Call, Turn
+from needle_core.decoding.tools import tool
+from needle_core.errors import (
+    ExtractionError,
+    InputError,
+    MissingExtraError,
+    ModelError,
+    ModelUnavailableError,
+    NeedleError,
+    SchemaError,
+)
+from needle_core.results import Decision, Evidence, Finding, Proposal
+
+if TYPE_CHECKING:
+    from needle_core.embedder import Embedder
+    from needle_core.gates.router import Router
+    from needle_core.needle import Needle
+    from needle_core.running import Run
+
+__all__ = [
+    "Call",
+    "Decision",
+    "Embedder",
+    "Evidence",
+    "ExtractionError",
+    "Finding",
+    "InputError",
+    "MissingExtraError",
+    "ModelError",
+    "ModelUnavailableError",
+    "Needle",
+    "NeedleError",
+    "Proposal",
+    "Router",
+    "Run",
+    "SchemaError",
+    "Turn",
+    "tool",
+]
+
+# These bring numpy and more with them, so they are imported on first use.
+_LAZY = {"Embedder": "embedder", "Needle": "needle", "Router": "gates.router", "Run": "running"}
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _LAZY:
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    return getattr(import_module(f"needle_core.{_LAZY[name]}"), name)
+
+
+def __dir__() -> list[str]:
+    return sorted({*globals(), *__all__})

@@ -3,7 +3,8 @@
 import re
 from typing import Any
 
-from needle_core.decoding.schemas import UNIONS, Schema, referent, subschemas
+from needle_core.decoding.satisfiability import contradiction
+from needle_core.decoding.schemas import UNIONS, Schema, modernise, referent, subschemas
 from needle_core.errors import SchemaError
 
 MAX_TOOL_CHARACTERS = 200_000
@@ -25,20 +26,23 @@ def check_size(name: str, text: str, entry: Schema) -> None:
 
 
 def check_tool(name: str, description: Any, parameters: Any, triggers: Any) -> None:
-    """Refuse a tool that is not valid JSON Schema for an object, with local references only."""
+    """Bring the parameters up to date, and refuse them unless they are a usable schema for an object."""
     try:
         if not isinstance(description, str):
             raise SchemaError("the description must be text")
         if not isinstance(parameters, dict) or parameters.get("type", "object") != "object":
             raise SchemaError("the parameters must be a JSON Schema of type object")
+        modernise(parameters)
         _check_keywords(parameters)
         for schema in subschemas(parameters):
             _count_alternatives(schema, parameters, ())
+        if reason := contradiction(parameters, parameters):
+            raise SchemaError(f"no arguments can satisfy it: {reason}")
         if not isinstance(triggers, list):
             raise SchemaError("triggers must be a list of regular expressions")
         for trigger in triggers:
             re.compile(trigger)
-    except (SchemaError, re.error, TypeError) as error:
+    except (SchemaError, re.error, TypeError, RecursionError) as error:
         raise SchemaError(f"Tool {name!r}: {error}") from None
 
 

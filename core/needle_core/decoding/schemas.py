@@ -83,8 +83,21 @@ def subschemas(schema: Schema) -> Iterator[Schema]:
     """Yield a schema and every schema written inside it."""
     yield schema
     parts = [schema.get(key) for key in SCHEMA_VALUES]
-    parts += [part for key in SCHEMA_LISTS for part in schema.get(key, ())]
-    parts += [part for key in SCHEMA_MAPS for part in schema.get(key, {}).values()]
+    parts += [part for key in SCHEMA_LISTS if isinstance(schema.get(key), list) for part in schema[key]]
+    parts += [part for key in SCHEMA_MAPS if isinstance(schema.get(key), dict) for part in schema[key].values()]
     for part in parts:
         if isinstance(part, dict):
             yield from subschemas(part)
+
+
+def modernise(root: Schema) -> None:
+    """Rewrite, in place, the spellings of older drafts and of OpenAPI as those of draft 2020-12."""
+    root.pop("$schema", None)
+    for schema in subschemas(root):
+        if isinstance(schema.get("items"), list):
+            schema["prefixItems"], schema["items"] = schema["items"], schema.pop("additionalItems", {})
+        for bound, exclusive in (("minimum", "exclusiveMinimum"), ("maximum", "exclusiveMaximum")):
+            if isinstance(schema.get(exclusive), bool) and schema.pop(exclusive) and bound in schema:
+                schema[exclusive] = schema.pop(bound)
+        if schema.pop("nullable", False) and isinstance(schema.get("type"), str):
+            schema["type"] = list(dict.fromkeys([schema["type"], "null"]))

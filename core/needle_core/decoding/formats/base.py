@@ -1,11 +1,13 @@
 """What the prompt formats share: fitting a history, and shortening results."""
 
+import math
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from needle_core.conversation import Call, Conversation, Turn
+from needle_core.conversation import MAX_REQUEST_CHARACTERS, Call, Conversation, Turn
+from needle_core.decoding.answer import Answer
 from needle_core.decoding.schemas import compact_json
 from needle_core.decoding.tools import Tool
 from needle_core.weights.vocabulary import Vocabulary
@@ -24,19 +26,19 @@ class Prompt:
     shared: int  # How many are the same for other requests to these tools.
     request_start: int  # Where the words of the request being served begin.
     dropped_turns: int
+    continues: bool  # Whether it holds an earlier answer.
 
 
 class Format(ABC):
     """Markers are added by id and all else is encoded as plain text, so no text can forge a turn."""
 
-    reasons: bool  # Whether an answer opens with reasoning, and may be prose.
     writes_null: bool  # Whether the model writes null for a required argument that was not given.
 
     def __init__(self, vocabulary: Vocabulary) -> None:
         self.vocabulary = vocabulary
 
-    def prompt(self, tools: Sequence[Tool], conversation: Conversation) -> Prompt:
-        """Lay out a conversation. The tools are sorted, so that their order never changes an answer."""
+    def prompt(self, tools: Sequence[Tool], conversation: Conversation, limit: float = math.inf) -> Prompt:
+        """Lay out a conversation, dropping old turns to stay within `limit`. Tool order makes no difference."""
         tools = tuple(sorted(tools, key=lambda tool: tool.name))
         turns = [*conversation.history, Turn(conversation.request)]
         starts = sorted({0, *(index for index, turn in enumerate(turns) if turn.query is not None)})
@@ -45,7 +47,8 @@ class Format(ABC):
             tokens = []
             for index in range(start, end):
                 query = turns[index].query
-                tokens += [] if query is None else self.request(query)
+                # A longer request is refused if it is the current one, and dropped below if it is not.
+                tokens += [] if query is None else self.request(query[:MAX_REQUEST_CHARACTERS])
                 tokens += [] if index == len(turns) - 1 else self.past_answer(tools, turns[index])
             return tokens
 
@@ -55,12 +58,13 @@ class Format(ABC):
         while starts:
             older = exchange(starts[-1], first)
             # The latest exchange is what a follow-up refers to, so it gets more room.
-            if len(older) + len(earlier) > (HISTORY_TOKENS if earlier else 4 * HISTORY_TOKENS):
+            budget = min(HISTORY_TOKENS * (1 if earlier else 4), limit - len(prefix) - len(current))
+            if len(older) + len(earlier) > budget:
                 break
             first, earlier = starts.pop(), older + earlier
         tokens = self.join(prefix, earlier + current)
         request_start = len(tokens) - len(current) + len(self.request_opening)
-        return Prompt(tokens, pinned, shared, request_start, first)
+        return Prompt(tokens, pinned, shared, request_start, first, first < len(turns) - 1)
 
     def join(self, prefix: list[int], turns: list[int]) -> list[int]:
         """Put the turns after the prefix."""
@@ -70,14 +74,19 @@ class Format(ABC):
         """Return the tools, in order, under the names that the model reads and writes."""
         return tuple(tools)
 
-    def caller_name(self, tools: Sequence[Tool], call: Call) -> Call:
-        """Return a call that the model wrote under the caller's names."""
-        return call
+    def under_callers_names(self, tools: Sequence[Tool], answer: Answer) -> Answer:
+        """Undo `wire_tools` in an answer."""
+        return answer
 
     @property
     @abstractmethod
     def request_opening(self) -> list[int]:
         """The tokens before a request's words."""
+
+    @property
+    @abstractmethod
+    def answer_opening(self) -> list[int]:
+        """The tokens that end every prompt."""
 
     @abstractmethod
     def prefix(self, tools: tuple[Tool, ...], system: str, request: str) -> tuple[list[int], int, int]:

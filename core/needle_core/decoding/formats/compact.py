@@ -35,7 +35,6 @@ _TYPE_NAMES = {"string": "str", "integer": "int", "number": "float", "boolean": 
 class CompactFormat(Format):
     """Earlier replies are left out, and a turn that ran nothing shows only its request."""
 
-    reasons = False
     writes_null = True
 
     @cached_property
@@ -43,7 +42,7 @@ class CompactFormat(Format):
         return [self.vocabulary.markers["<|im_start|>"], *self.vocabulary.encode("user\n")]
 
     @cached_property
-    def _answer_opening(self) -> list[int]:
+    def answer_opening(self) -> list[int]:
         return [self.vocabulary.markers["<|im_end|>"], *self.vocabulary.encode("\n")]
 
     def prefix(self, tools: tuple[Tool, ...], system: str, request: str) -> tuple[list[int], int, int]:
@@ -62,13 +61,13 @@ class CompactFormat(Format):
         return tokens, pinned, len(tokens) + len(self.request_opening)
 
     def request(self, text: str) -> list[int]:
-        return self.request_opening + self.vocabulary.encode(text.strip()) + self._answer_opening
+        return self.request_opening + self.vocabulary.encode(text.strip()) + self.answer_opening
 
     def past_answer(self, tools: Sequence[Tool], turn: Turn) -> list[int]:
         tokens = self.answer(tools, turn.calls) if turn.calls else []
         if turn.results:
             results = self.vocabulary.encode(results_json(turn.results))
-            tokens += [self.vocabulary.markers["<jupyter_output>"], *results, *self._answer_opening]
+            tokens += [self.vocabulary.markers["<jupyter_output>"], *results, *self.answer_opening]
         return tokens
 
     def answer(self, tools: Sequence[Tool], calls: Sequence[Call], reasoning: str = "", reply: str = "") -> list[int]:

@@ -16,12 +16,14 @@ wake me at six<|im_end|>
 """
 
 from collections.abc import Sequence
+from dataclasses import replace
 from functools import cached_property, lru_cache
 
 from needle_core.conversation import Call, Turn
+from needle_core.decoding.answer import Answer
 from needle_core.decoding.facts import date_fact, relevant_sentences, split_date, with_date_fact
 from needle_core.decoding.formats.base import Format, calls_json, results_json
-from needle_core.decoding.formats.snake_case import rename_keys, snake_names, snake_schema
+from needle_core.decoding.formats.snake_case import original_path, rename_keys, snake_names, snake_schema
 from needle_core.decoding.schemas import compact_json
 from needle_core.decoding.tools import Tool
 from needle_core.weights.vocabulary import Vocabulary
@@ -31,7 +33,6 @@ REPLY_CHARACTERS = 300
 
 
 class NeedleFormat(Format):
-    reasons = True
     writes_null = False
 
     @cached_property
@@ -39,7 +40,7 @@ class NeedleFormat(Format):
         return self._role("user\n")
 
     @cached_property
-    def _answer_opening(self) -> list[int]:
+    def answer_opening(self) -> list[int]:
         return [self.vocabulary.markers["<|im_end|>"], *self._role("assistant\n")]
 
     def prefix(self, tools: tuple[Tool, ...], system: str, request: str) -> tuple[list[int], int, int]:
@@ -52,7 +53,7 @@ class NeedleFormat(Format):
         return prefix + (turns[len(opening) - 1 :] if turns[: len(opening)] == opening else turns)
 
     def request(self, text: str) -> list[int]:
-        return self.request_opening + self.vocabulary.encode(text) + self._answer_opening
+        return self.request_opening + self.vocabulary.encode(text) + self.answer_opening
 
     def past_answer(self, tools: Sequence[Tool], turn: Turn) -> list[int]:
         # Needle never answers a request in prose, so a reply to one is not its own and shows as a refusal.
@@ -60,7 +61,7 @@ class NeedleFormat(Format):
         tokens = self.answer(tools, turn.calls, turn.reasoning, reply)
         if turn.results:
             results = self._between("tool_result", results_json(turn.results))
-            tokens += [*self._role("tool\n"), *results, *self._answer_opening]
+            tokens += [*self._role("tool\n"), *results, *self.answer_opening]
         return tokens
 
     def answer(self, tools: Sequence[Tool], calls: Sequence[Call], reasoning: str = "", reply: str = "") -> list[int]:
@@ -78,9 +79,22 @@ class NeedleFormat(Format):
     def wire_tools(self, tools: Sequence[Tool]) -> tuple[Tool, ...]:
         return _wire_tools(tuple(tools))
 
-    def caller_name(self, tools: Sequence[Tool], call: Call) -> Call:
-        tool = next(tool for tool, wire in zip(tools, self.wire_tools(tools), strict=True) if wire.name == call.name)
-        return Call(tool.name, rename_keys(call.arguments, [tool.parameters], to_snake=False))
+    def under_callers_names(self, tools: Sequence[Tool], answer: Answer) -> Answer:
+        originals = {wire.name: tool for tool, wire in zip(tools, self.wire_tools(tools), strict=True) if wire != tool}
+        if not any(call.name in originals for call in answer.calls):
+            return answer
+        called = [originals.get(call.name, Tool(call.name)) for call in answer.calls]
+        calls = tuple(
+            Call(tool.name, rename_keys(call.arguments, [tool.parameters], to_snake=False))
+            for tool, call in zip(called, answer.calls, strict=True)
+        )
+        choices = tuple(
+            replace(choice, path=original_path(choice.path, [called[choice.call].parameters]))
+            if choice.path and choice.call is not None
+            else choice
+            for choice in answer.choices
+        )
+        return replace(answer, calls=calls, choices=choices)
 
     def _role(self, text: str) -> list[int]:
         encode = self.vocabulary.encode

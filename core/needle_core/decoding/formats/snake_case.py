@@ -4,6 +4,7 @@ import re
 from collections.abc import Iterable
 from typing import Any
 
+from needle_core.decoding.answer import Path
 from needle_core.decoding.schemas import UNIONS, Schema
 
 _COMBINATIONS = (*UNIONS, "allOf")
@@ -58,6 +59,18 @@ def rename_keys(value: Any, schemas: list[Any], *, to_snake: bool) -> Any:
         inner = [each.get("properties", {}).get(name, each.get("additionalProperties")) for each in options]
         renamed[names.get(name, name) if to_snake else name] = rename_keys(item, inner, to_snake=to_snake)
     return renamed
+
+
+def original_path(path: Path, schemas: list[Any]) -> Path:
+    """Return a path through snake_case keys in the caller's spelling."""
+    nested: Any = None
+    for step in reversed(path):
+        nested = {step: nested} if isinstance(step, str) else [nested]
+    nested, steps = rename_keys(nested, schemas, to_snake=False), []
+    for step in path:
+        key, nested = nested.popitem() if isinstance(step, str) else (step, nested[0])
+        steps.append(key)
+    return tuple(steps)
 
 
 def _property_names(schemas: list[Any]) -> dict[str, str]:

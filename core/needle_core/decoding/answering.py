@@ -1,0 +1,131 @@
+"""From conversations to answers: choose the tools to show, lay out each prompt, and decode."""
+
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from numbers import Integral
+
+from needle_core.agent.progress import current_request
+from needle_core.conversation import Conversation
+from needle_core.decoding.answer import Answer
+from needle_core.decoding.decoder import Job, decode
+from needle_core.decoding.drafts import Drafter
+from needle_core.decoding.formats import format_for
+from needle_core.decoding.matcher import grammar_for
+from needle_core.decoding.sampling import Sampling
+from needle_core.decoding.shortlist import Ranking, catalogue_for
+from needle_core.decoding.tape import Steps, drive
+from needle_core.decoding.tools import Tool
+from needle_core.errors import InputError
+from needle_core.model import Model
+
+MAX_TOKENS = 512
+MIN_ANSWER_ROOM = 64
+# By family: the largest catalogue that is shown whole, and how many tools of a larger one are.
+WHOLE_CATALOGUE = {"needle3": 20, "needle2": 5, "llama": 6}
+SHORTLIST = {"needle3": 8, "needle2": 5, "llama": 5}
+WHOLE_CATALOGUE_CHARACTERS = 16_000
+# From this many answers at once, passes are shared anyway and a wrong draft is pure loss.
+DRAFTLESS_BATCH = 6
+
+
+@dataclass(frozen=True)
+class Options:
+    """How to answer. `tool_choice` is "auto", "none", "any" or a tool's name."""
+
+    tool_choice: str
+    parallel: bool
+    sampling: Sampling
+    max_tokens: int
+    threads: int | None  # These two are the encoder's.
+    device: str
+
+    def __post_init__(self) -> None:
+        if not isinstance(self.max_tokens, Integral) or self.max_tokens < 1:
+            raise InputError(f"max_tokens must be a whole number from 1, not {self.max_tokens!r}")
+
+
+def answer_all(
+    model: Model, conversations: Sequence[Conversation], tools: tuple[Tool, ...], options: Options
+) -> list[Answer]:
+    """Answer each conversation as if it were alone."""
+    named = options.tool_choice not in ("auto", "none", "any")
+    offered = tuple(tool for tool in tools if tool.name == options.tool_choice) if named else tools
+    if not offered and options.tool_choice not in ("auto", "none"):
+        names = ", ".join(tool.name for tool in tools[:20]) or "there are no tools"
+        raise InputError(f"tool_choice {options.tool_choice!r} cannot be met: give 'auto', 'none' or a tool ({names})")
+    if options.tool_choice == "none" or not offered:
+        return [Answer(ended="empty", confidence=1.0) for _ in conversations]
+    settled = len(offered) == 1 and options.tool_choice != "auto"
+    rankings = (
+        [Ranking(offered, {}, ())] * len(conversations) if settled else _rank(model, conversations, tools, options)
+    )
+    drafting = len(conversations) < DRAFTLESS_BATCH
+    pairs = zip(conversations, rankings, strict=True)
+    return drive(model.runtime, (_answer(model, *pair, tools, options, drafting) for pair in pairs))
+
+
+def _rank(
+    model: Model, conversations: Sequence[Conversation], tools: tuple[Tool, ...], options: Options
+) -> list[Ranking]:
+    family = model.family
+    whole = len(tools) <= SHORTLIST[family] or (
+        len(tools) <= WHOLE_CATALOGUE[family] and sum(len(tool.key) for tool in tools) <= WHOLE_CATALOGUE_CHARACTERS
+    )
+    if whole and family != "llama":
+        return [Ranking(tools, {}, ())] * len(conversations)
+    encoder = str(model.path) if family == "needle2" else "minilm"
+    catalogue = catalogue_for(tools, encoder, options.threads, options.device)
+    return catalogue.rank(conversations, len(tools) if whole else SHORTLIST[family])
+
+
+def _answer(
+    model: Model,
+    conversation: Conversation,
+    ranking: Ranking,
+    tools: tuple[Tool, ...],
+    options: Options,
+    drafting: bool,
+) -> Steps[Answer]:
+    form, runtime = format_for(model.family, model.vocabulary), model.runtime
+    triggered = _triggered(tools, conversation.request) if options.tool_choice in ("auto", "any") else ()
+    forced = options.tool_choice != "auto" or bool(triggered)
+    ranked = triggered or ranking.tools
+    shown = tuple(sorted(ranked, key=lambda tool: tool.name))
+    limit = runtime.max_tokens - min(MIN_ANSWER_ROOM, options.max_tokens)
+    prompt = form.prompt(shown, conversation, limit)
+    if len(prompt.tokens) > limit:
+        raise InputError(
+            f"The prompt takes {len(prompt.tokens):,} tokens, {prompt.pinned:,} of them for the tools, "
+            f"and {model.name} reads at most {limit:,}"
+        )
+    wire = form.wire_tools(shown)
+    grammar = grammar_for(
+        model.vocabulary,
+        runtime.vocab_size,
+        wire,
+        may_be_empty=not forced,
+        parallel=options.parallel,
+        nullable=form.writes_null,
+    )
+    drafter = None
+    if drafting:
+        likeliest = [wire[shown.index(tool)] for tool in ranked]
+        expects_call = forced or conversation.request is not None
+        drafter = Drafter(likeliest, current_request(conversation), expects_call=expects_call)
+    answer = yield from decode(model, Job(prompt, grammar, forced, options.sampling, options.max_tokens, drafter))
+    return replace(
+        form.under_callers_names(shown, answer),
+        forced=forced,
+        dropped_turns=prompt.dropped_turns,
+        shortlist=tuple(tool.name for tool in ranked) if len(ranked) < len(tools) else None,
+        tool_scores=ranking.scores,
+        clause_matches=ranking.clause_matches,
+    )
+
+
+def _triggered(tools: tuple[Tool, ...], request: str | None) -> tuple[Tool, ...]:
+    if request is None:
+        return ()
+    marked = (tool for tool in tools if tool.triggers)
+    return tuple(tool for tool in marked if any(re.search(each, request, re.IGNORECASE) for each in tool.triggers))

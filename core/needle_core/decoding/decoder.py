@@ -1,0 +1,184 @@
+"""The decode loop: reasoning if the model has any, then the call list under its grammar."""
+
+import json
+import math
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+from functools import lru_cache
+
+from needle_core.conversation import Call
+from needle_core.decoding.answer import Answer, Choice
+from needle_core.decoding.cursor import Cursor
+from needle_core.decoding.drafts import Drafter
+from needle_core.decoding.formats import Prompt
+from needle_core.decoding.matcher import Grammar, Matcher
+from needle_core.decoding.prefix_cache import TURNS, resume
+from needle_core.decoding.sampling import Sampler, Sampling
+from needle_core.decoding.tape import Steps, Tape
+from needle_core.model import Model
+from needle_core.weights.vocabulary import Vocabulary
+
+# Needle's reasoning averages 21 tokens. Much more would push the request out of its window.
+MAX_REASONING_TOKENS = 128
+
+
+@dataclass(frozen=True)
+class Job:
+    """One answer to decode. Names are as the model spells them."""
+
+    prompt: Prompt
+    grammar: Grammar
+    forced: bool  # Whether the answer must be a call.
+    sampling: Sampling
+    max_tokens: int
+    drafter: Drafter | None
+
+
+def decode(model: Model, job: Job) -> Steps[Answer]:
+    """Yield feeds for `drive` to run, and return the answer."""
+    with job.grammar.matcher() as matcher:
+        if matcher.error:
+            return Answer(ended="grammar_error", error=matcher.error)
+        return (yield from _Decoder(model, job, matcher).answer())
+
+
+class _Decoder:
+    def __init__(self, model: Model, job: Job, matcher: Matcher) -> None:
+        self.model, self.job, self.matcher = model, job, matcher
+        self.vocabulary = model.vocabulary
+        self.tape = Tape(resume(model.runtime, job.prompt), job.prompt.tokens)
+        self.end = min(self.tape.length + job.max_tokens, model.runtime.max_tokens)
+        self.sampler = Sampler(job.sampling)
+        self.cursor = Cursor()
+        self.choices: list[Choice] = []
+        self.prose_probabilities: list[float] = []
+
+    def answer(self) -> Steps[Answer]:
+        prompt, runtime = self.job.prompt, self.model.runtime
+        reasoning, reply, calling = ("", "", True) if self.model.family == "llama" else (yield from self.preamble())
+        if calling:
+            answer = yield from self.call_list()
+        else:
+            answer = Answer(ended="reply", reply=reply) if self.tape.length < self.end else self.truncated()
+        if answer.ended in ("calls", "empty", "reply"):
+            answer = yield from self.rate(answer)
+        if answer.calls:
+            self.tape.drop_draft()
+            TURNS.keep(runtime, self.tape.context)
+        return replace(
+            answer,
+            reasoning=reasoning,
+            choices=tuple(self.choices),
+            lost_tokens=max(len(prompt.tokens) - prompt.request_start - (runtime.window or self.end), 0),
+            input_tokens=len(prompt.tokens),
+            output_tokens=self.tape.length - len(prompt.tokens),
+        )
+
+    def preamble(self) -> Steps[tuple[str, str, bool]]:
+        """Decode up to Needle's call list. Return its reasoning, its reply and whether a list follows."""
+        markers, newline = self.vocabulary.markers, _encode(self.vocabulary, "\n")
+        think, open_call = markers["<think>"], markers["<tool_call>"]
+        reasoning, reply, stop = "", "", None
+        # Needle 3's engine makes it reason; Needle 2 decides for itself.
+        if self.model.family == "needle2":
+            reply, stop = yield from self.prose(2 if self.job.forced else self.job.max_tokens)
+        if self.model.family == "needle3" or stop == think:
+            self.write([think, *newline])
+            reasoning, stop = yield from self.prose(min(MAX_REASONING_TOKENS, self.job.max_tokens // 2))
+            self.write([*([] if reasoning.endswith("\n") else newline), markers["</think>"], *newline])
+            if self.job.drafter:
+                self.job.drafter.reasoning = reasoning
+            if stop != open_call and not self.job.forced:
+                reply, stop = yield from self.prose(self.job.max_tokens, [open_call])
+        calling = self.job.forced or stop == open_call
+        self.write([open_call] * calling)
+        return reasoning.strip(), reply.strip(), calling
+
+    def prose(self, limit: int, opening: Sequence[int] = ()) -> Steps[tuple[str, int | None]]:
+        """Decode free text up to a marker, which is returned and not written. `opening` is a likely start."""
+        pieces, stops = self.vocabulary.token_bytes, _stops(self.vocabulary)
+        text, end = b"", min(self.tape.length + limit, self.end)
+
+        def draft() -> list[int]:
+            if opening and not text:
+                return [*opening, *self.guess(lambda drafter: drafter.calls(self.cursor))][: self.room()]
+            return self.guess(lambda drafter: drafter.prose(text.decode(errors="ignore")))
+
+        while self.tape.length < end:
+            token, probability = self.sampler.choose((yield from self.tape.logits(draft))) or (0, 0.0)
+            self.prose_probabilities.append(probability)
+            if token in stops:
+                return text.decode(errors="replace"), token
+            self.tape.write(token)
+            text += pieces[token]
+        return text.decode(errors="replace"), None
+
+    def call_list(self) -> Steps[Answer]:
+        matcher, cursor, pieces = self.matcher, self.cursor, self.vocabulary.token_bytes
+        forced: list[int] = []
+
+        def draft() -> list[int]:
+            guess = self.guess(lambda drafter: drafter.calls(cursor))
+            return guess[: matcher.valid_length(guess)] if guess[: len(forced)] == forced else forced[: self.room()]
+
+        while not matcher.is_stopped():
+            if self.tape.length >= self.end:
+                return self.truncated()
+            forced = forced or matcher.forced_tokens()
+            location = cursor.location()
+            # A forced token needs no logits, except inside a value, where it may be bending what the model meant.
+            if forced and location[0] != "value":
+                token = forced.pop(0)
+            else:
+                logits = yield from self.tape.logits(draft)
+                chosen = (forced.pop(0), 1.0) if forced else self.sampler.choose(logits, matcher.allowed_among)
+                if chosen is None:
+                    break
+                (token, probability), best, wanted = chosen, int(logits.argmax()), None
+                if best != token and not matcher.valid_length([best]):
+                    wanted, location = self.vocabulary.decode([best]), cursor.divergence(pieces[best], pieces[token])
+                self.choices.append(Choice(pieces[token].decode(errors="replace"), probability, *location, wanted))
+            if not matcher.consume(token):
+                break
+            cursor.advance(pieces[token])
+            self.tape.write(token)
+        if matcher.error or cursor.stack or not cursor.text:
+            return Answer(ended="grammar_error", error=matcher.error or "No token is allowed")
+        calls = tuple(Call(**call) for call in json.loads(cursor.text))
+        return Answer(calls, "calls" if calls else "empty")
+
+    def rate(self, answer: Answer) -> Steps[Answer]:
+        """Add the model's own confidence, as the makers' engine defines it."""
+        if answer.ended == "reply":
+            decoded = math.prod(each ** (1 / len(self.prose_probabilities)) for each in self.prose_probabilities)
+        else:
+            decoded = min((choice.probability for choice in self.choices), default=1.0)
+        head = None
+        if self.model.family != "llama":
+            yield from self.tape.flush()
+            head = self.tape.context.confidence()
+        return replace(answer, confidence=decoded if head is None else min(head, decoded), head_confidence=head)
+
+    def truncated(self) -> Answer:
+        return Answer(ended="truncated", error=f"It reached {self.end - len(self.job.prompt.tokens)} tokens")
+
+    def write(self, tokens: Sequence[int]) -> None:
+        for token in tokens[: self.room()]:
+            self.tape.write(token)
+
+    def guess(self, ask: Callable[[Drafter], str]) -> list[int]:
+        text = ask(self.job.drafter) if self.job.drafter else ""
+        return _encode(self.vocabulary, text)[: self.room()] if text else []
+
+    def room(self) -> int:
+        return self.end - self.tape.length
+
+
+@lru_cache(maxsize=1024)
+def _encode(vocabulary: Vocabulary, text: str) -> list[int]:
+    return vocabulary.encode(text)
+
+
+@lru_cache(maxsize=8)
+def _stops(vocabulary: Vocabulary) -> frozenset[int]:
+    return frozenset([vocabulary.eos, *vocabulary.markers.values()])
