@@ -2,7 +2,7 @@
 
 import json
 import re
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from datetime import date
 from functools import cache
 from random import Random
@@ -26,6 +26,7 @@ class Step:
     line: int
     request: str
     calls: list[tuple[str, dict[str, Any]]]
+    is_result: bool = False  # Then `request` is what the calls of the step before returned.
 
 
 @dataclass
@@ -56,7 +57,15 @@ class Expansion:
             self.plain.update(*re.findall(r"[^\s(\[|]\{(\w+)\}|\{(\w+)\}(?:[^\s)\]|,.?!]|[.,][\w{])", step.request))
             for name, arguments in step.calls:
                 self._note_uses(arguments, self.toolset.tools[name]["parameters"])
-        return [self._turn(step) for step in dialogue]
+            self.plain.update(_SLOT.findall(step.request) if step.is_result else ())
+        turns: list[Turn] = []
+        for step in dialogue:
+            if step.is_result:
+                turns[-1] = replace(turns[-1], results=self._results(step.request))
+            query = None if step.is_result else self._request(step.request)
+            tools = self.toolset.tools
+            turns.append(Turn(query, tuple(Call(n, self._value(a, tools[n]["parameters"])) for n, a in step.calls)))
+        return turns
 
     def _note_uses(self, value: Any, schema: Schema) -> None:
         if isinstance(value, str):
@@ -73,13 +82,13 @@ class Expansion:
             for key, item in value.items():
                 self._note_uses(item, schema.get("properties", {}).get(key, {}))
 
-    def _turn(self, step: Step) -> Turn:
-        request = step.request
+    def _request(self, request: str) -> str:
         if match := re.match(r"\{\{(.*?\}?)\}\}\s*", request):
             self.system, request = self._text(match[1]), request[match.end() :]
-        query = self._text(request)
-        tools = self.toolset.tools
-        return Turn(query, tuple(Call(name, self._value(args, tools[name]["parameters"])) for name, args in step.calls))
+        return self._text(request)
+
+    def _results(self, pattern: str) -> tuple[Any, ...]:
+        return tuple(json.loads(f"[{_SLOT.sub(lambda slot: json.dumps(self._slot(slot[1]).text)[1:-1], pattern)}]"))
 
     def _text(self, pattern: str) -> str:
         text = _SLOT.sub(lambda slot: self._slot(slot[1]).text, choose(self.rng, pattern))

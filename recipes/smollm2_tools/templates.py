@@ -49,11 +49,11 @@ def _read_line(toolsets: list[ToolSet], number: int, line: str) -> None:
         add_argument(next(reversed(toolset.tools.values()))["parameters"], line)
     elif match := re.fullmatch(r"\$(\w+) = (.+)", line):
         toolset.slots[match[1]] = match[2]
-    elif match := re.fullmatch(r"(>>?) (.+?) -> (none|[\w./:-]+\(.*\))", line):
+    elif match := re.fullmatch(r"(>>?|<<) (.+?) -> (none|[\w./:-]+\(.*\))", line):
         if match[1] == ">" or not toolset.dialogues:
             toolset.dialogues.append([])
         # A step that does not parse still holds its place, so that the turns after it are dropped with it.
-        toolset.dialogues[-1].append(step := Step(number, match[2], []))
+        toolset.dialogues[-1].append(step := Step(number, match[2], [], is_result=match[1] == "<<"))
         step.calls.extend(parse_calls(match[3]))
     else:
         raise ValueError("not a tool, argument, slot or request")

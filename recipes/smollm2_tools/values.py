@@ -58,7 +58,9 @@ def unfamiliar(rng: Random, like: str) -> str:
     words = like.split()
     if sum(map(str.isdigit, like)) > 1 and len(words) == 1:
         return reshuffle(rng, like)
-    if rng.random() < 0.12:
+    if like.isupper() and len(words) == 1:
+        return "".join(rng.sample(like, len(like))) if like.isalpha() else reshuffle(rng, like)
+    if rng.random() < 0.1:
         kind = "sentence" if len(words) > 3 else rng.choice(("name", "city", "word"))
         return fake(rng, kind, _OTHER_SCRIPTS).rstrip(".")
     if not like.replace(" ", "").isalpha() and len(words) == 1:

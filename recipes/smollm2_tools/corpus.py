@@ -1,0 +1,117 @@
+"""The recipe's sources: public rows and model-written tool sets, split into training and held-out parts."""
+
+import math
+import zlib
+from collections import Counter, defaultdict
+from dataclasses import dataclass, field
+from datetime import date
+from functools import cache
+from pathlib import Path
+from typing import Any
+
+from needle_core.conversation import Turn
+from needle_core.decoding.facts import keywords
+from needle_core.tuning.examples import Example, read_examples
+from recipes.smollm2_tools.signatures import Schema
+from recipes.smollm2_tools.templates import FOLDER, read_toolsets
+
+# Each file's share of the public rows, by its size, the variety of its tools and the quality of its labels.
+WEIGHTS = {
+    "seal_tools": 13,
+    "seal_tools_single": 17,
+    "acebench": 2.5,
+    "toolrl": 2.5,
+    "glaive": 0.8,
+    "api_bank": 0.4,
+    "toolalpaca": 0.4,
+    "metatool": 1.5,
+    "sgd": 19,
+    "sgd_extract": 7,
+    "sgd_dates": 3,
+    "hwu64": 9,
+    "slurp": 3.5,
+    "ha_intents": 3,
+    "home_llm": 2,
+    "clinc": 5,
+    "nlupp_extract": 2.5,
+    "restaurants8k_extract": 2.5,
+    "e2e_extract": 1.5,
+    "crossner_extract": 3,
+}
+_GENERIC = frozenset(keywords("calculate compute retrieve find create check set list search add update info data"))
+
+
+@dataclass
+class Draft:
+    """An example in the making. The last turn's calls are the answer."""
+
+    tools: list[Schema]
+    turns: list[Turn]
+    today: date
+    source: str
+    system: str = ""
+    rules: list[str] = field(default_factory=list)
+    tempting: str = ""  # A tool that must be on offer although the answer does not call it.
+
+
+class Corpus:
+    """One side of the split. Tool sets are held out whole, by title; public rows one by one, by request."""
+
+    def __init__(self, public: Path | None, held_out: bool) -> None:
+        toolsets = [toolset for path in sorted(FOLDER.glob("*.txt")) for toolset in read_toolsets(path, draws=2)[0]]
+        self.toolsets = [each for each in toolsets if each.dialogues and _held_out(each.title, 14) == held_out]
+        self.rows: dict[str, list[Example]] = {}
+        for source in WEIGHTS if public else ():
+            rows = read_examples(Path(str(public), f"{source}.jsonl.gz"))
+            if kept := [row for row in rows if _held_out(str(row.conversation.request), 40) == held_out]:
+                self.rows[source] = kept
+        self.values = self._values_by_argument()
+        written = [tool for toolset in self.toolsets for tool in toolset.tools.values()]
+        sources = ("seal_tools", "seal_tools_single", "toolrl")
+        self.apis = list({t["name"]: t for s in sources for row in self.rows.get(s, ()) for t in row.tools}.values())
+        self.tools = written + self.apis
+        self._index: dict[str, list[int]] = defaultdict(list)
+        self._words = [_words(tool["name"], tool.get("description", "")) for tool in self.tools]
+        for position, words in enumerate(self._words):
+            for word in words:
+                self._index[word].append(position)
+        self._neighbours: dict[tuple[str, str], list[Schema]] = {}
+
+    def _values_by_argument(self) -> dict[str, list[Any]]:
+        seen: dict[str, dict[str, None]] = defaultdict(dict)
+        for row in (row for rows in self.rows.values() for row in rows):
+            for key, value in (item for call in row.calls for item in call.arguments.items()):
+                if isinstance(value, str) and value in str(row.conversation.request):
+                    seen[key][value] = None
+        return {key: list(values) for key, values in seen.items()}
+
+    def neighbours(self, tool: Schema) -> list[Schema]:
+        """Return tools from other sets that are near in topic, but not so near that they may do the same job."""
+        key = tool["name"], tool.get("description", "")
+        if key not in self._neighbours:
+            shared = Counter(position for word in _words(*key) for position in self._index.get(word, ())[:150])
+            ranked = sorted(
+                shared, key=lambda position: (-self._similarity(_words(*key), self._words[position]), position)
+            )
+            self._neighbours[key] = [self.tools[p] for p in ranked[:40] if self.differ(tool, self.tools[p])][:15]
+        return self._neighbours[key]
+
+    def differ(self, one: Schema, other: Schema) -> bool:
+        names = [_words(tool["name"], "") - _GENERIC for tool in (one, other)]
+        words = [_words(tool["name"], tool.get("description", "")) for tool in (one, other)]
+        return names[0] - words[1] != set() != names[1] - words[0] and self._similarity(*words) < 0.33
+
+    def _similarity(self, one: frozenset[str], other: frozenset[str]) -> float:
+        def weight(words: frozenset[str]) -> float:
+            return math.fsum(math.log(len(self.tools) / (1 + len(self._index.get(word, ())))) ** 2 for word in words)
+
+        return weight(one & other) / (math.sqrt(weight(one) * weight(other)) or 1)
+
+
+@cache
+def _words(name: str, description: str) -> frozenset[str]:
+    return frozenset(keywords(f"{name} {description:.200}"))
+
+
+def _held_out(text: str, one_in: int) -> bool:
+    return zlib.crc32(text.encode()) % one_in == 0

@@ -1,0 +1,228 @@
+"""Rules that make a new request, and its answer, from labelled ones."""
+
+import json
+import re
+from collections.abc import Callable, Iterator
+from dataclasses import replace
+from random import Random
+from typing import Any
+
+from needle_core.conversation import Call, Turn
+from recipes.smollm2_tools import values
+from recipes.smollm2_tools.corpus import Corpus
+from recipes.smollm2_tools.expansion import choose
+from recipes.smollm2_tools.signatures import Schema
+
+_IMPERATIVE = re.compile(
+    r"""(?:please[ ])?((?:add|archive|arm|assign|block|book|buy|call|cancel|change|charge|clear|close|copy|create|delete
+    |dim|disable|download|e-?mail|enable|forward|install|invite|lock|log|lower|make|mark|message|move|mute|open|order
+    |pause|pay|play|post|print|publish|put|raise|reboot|record|refund|remove|rename|renew|reserve|reset|restart|run|save
+    |schedule|send|set|share|shut|skip|start|stop|submit|switch|text|transfer|turn|unlock|update|upload)[ ].*?)[.!]?""",
+    re.IGNORECASE | re.VERBOSE,
+)
+_NEGATIONS = (
+    "(don't|do not|please don't|Don't|Do NOT|dont|never|Please do not|whatever you do, don't) @(| yet| for now|.|!)",
+    "(no need to|there's no need to|you don't have to|I don't want you to|I'd rather you didn't|let's not) @",
+    "(I was going to|I was about to|I meant to ask you to|I nearly had you) @(,|) but (I changed my mind|forget it)",
+    "(I decided not to|we agreed not to|I'm not going to|I no longer want to|remember not to|be careful not to) @",
+    "@(...|,|.| -) (actually no, don't|no wait, never mind|on second thought, forget it|scratch that|no, cancel that)",
+    '(my (brother|boss|neighbour|kid)|someone|the note|the email|he|she) (said|says|wrote) "@"(|, how odd|, ignore it)',
+    "(yesterday|last week|earlier) I (had to|asked my (sister|colleague) to|tried to) @(| and it went fine)",
+    "(what would happen if I asked you to|someday I might|I may later ask you to|I wonder whether I should) @",
+)
+_AFFIRMATIONS = (
+    "(don't forget to|do not forget to|make sure you|be sure to|why don't you|if you don't mind,|if you can,) @",
+    "(can you|could you|would you|Can you|Could you please|will you) @(?|| for me?| please)",
+    "(please|Please|go ahead and|I need you to|I'd like you to|I want to|I need to|just|let's|now|quickly|help me) @",
+)
+_CANCELLED = "(don't|do not|no need to) @(, just|, but|. Instead|; only|. Just) ¤"
+_OPENERS = "(hey|hi|Hi!|Hello,|ok|okay so|um|Quick one:|Good morning.|hey assistant,|Sorry to bother you.|Right,|so) "
+_CLOSERS = "( thanks| thank you|, thanks!| Thanks.| please|, cheers| Thanks in advance!| :\\))"
+_LINKS = "( and | and | and |, and |, then | and then | and also |, also |, plus |; |, )"
+_SENTENCE_LINKS = "( | | Also, | Then | And | After that, | Next, | Additionally, | Oh, and |\n| One more thing: )"
+_AGAIN = (
+    "(Then do|Do|Also do|And do|Now do|Please do) the same (for|with) @.",
+    "(Repeat|Then repeat|Also run|Redo) (it|that|this) (for|with|using) @.",
+    "(And|Also|Same|Likewise|Once more|Then again) (for|with) @(.|?|)",
+    "(What|How) about @?",
+    "I (also need|would also like) (it|that|the result) for @.",
+)
+
+
+def mention(value: Any, text: str) -> slice | None:
+    """Find the one place where a text states a value literally, in any case."""
+    if type(value) not in (str, int, float) or value == "" or len(text.lower()) != len(text):
+        return None
+    literal, text, places, start = str(value).lower(), text.lower(), [], -1
+    while (start := text.find(literal, start + 1)) >= 0:
+        end = start + len(literal)
+        if not re.search(r"(\w|\d[.,:/]|-)$", text[max(start - 2, 0) : start]) and not re.match(
+            r"\w|[.,:/-]\d", text[end:]
+        ):
+            places.append(slice(start, end))
+    return places[0] if len(places) == 1 else None
+
+
+def leaves(value: Any) -> Iterator[Any]:
+    if isinstance(value, dict | list):
+        for item in value.values() if isinstance(value, dict) else value:
+            yield from leaves(item)
+    else:
+        yield value
+
+
+def map_leaves(value: Any, change: Callable[[Any], Any]) -> Any:
+    if isinstance(value, dict):
+        return {key: map_leaves(item, change) for key, item in value.items()}
+    return [map_leaves(item, change) for item in value] if isinstance(value, list) else change(value)
+
+
+def words_of(name: str) -> list[str]:
+    return [word.lower() for word in re.findall(r"[A-Z]+(?![a-z])\d*|[A-Z]?[a-z]+\d*|\d+", name)] or [name]
+
+
+def _stated(turn: Turn, tools: dict[str, Schema]) -> Iterator[tuple[str, Any, Schema]]:
+    """Yield the free values that a request states once, and that are no part of another value."""
+    every = [str(leaf).lower() for call in turn.calls for leaf in leaves(call.arguments)]
+    for call in turn.calls:
+        for key, value in call.arguments.items():
+            schema = tools[call.name]["parameters"].get("properties", {}).get(key, {})
+            if re.search(r'"(enum|format|pattern)"|YYYY|HH:', json.dumps(schema)):
+                continue
+            for leaf in leaves(value):
+                text = str(leaf).lower()
+                if mention(leaf, str(turn.query)) and not any(text != other and text in other for other in every):
+                    yield key, leaf, schema
+
+
+def _another(rng: Random, corpus: Corpus, key: str, value: Any, schema: Schema) -> Any:
+    if isinstance(value, str):
+        if value.isdigit():
+            return str(_another(rng, corpus, key, int(value), {}))
+        known = corpus.values.get(key, ())
+        # A lower-case value or a time is known by its meaning, so a random word cannot stand for it.
+        by_meaning = (value.islower() and not value[-1].isdigit()) or re.search("(?i)date|time|day", key)
+        if len(known) > 8 and (by_meaning or rng.random() < 0.5):
+            return rng.choice(known)
+        return value if by_meaning else values.unfamiliar(rng, value)
+    if 1900 < value < 2100:
+        return int(value) + rng.randint(-30, 5)
+    low, high = sorted((value / 3, value * 3 or 9))
+    low, high = max(low, schema.get("minimum", low)), min(high, schema.get("maximum", high))
+    return values.number(rng, low, high, len(str(value).partition(".")[2][:4]), plain=True).value
+
+
+def redraw_values(rng: Random, corpus: Corpus, turn: Turn, tools: dict[str, Schema], chance: float) -> Turn:
+    """Replace some stated values in both request and answer, and give the others the request's own case."""
+    query, changes = str(turn.query), {}
+    for key, value, schema in _stated(turn, tools):
+        if (type(value), value) not in changes and (place := mention(value, query)):
+            new = query[place] if isinstance(value, str) else value
+            if rng.random() < chance * (1 if isinstance(value, str) else 2):
+                new = _another(rng, corpus, key, new, schema)
+            query, changes[type(value), value] = query[: place.start] + str(new) + query[place.stop :], new
+    calls = [Call(c.name, map_leaves(c.arguments, lambda v: changes.get((type(v), v), v))) for c in turn.calls]
+    return Turn(query, tuple(calls))
+
+
+def fan_out(rng: Random, turns: list[Turn], tool: Schema) -> Turn | None:
+    """From several draws of one single-call request, make one that asks for them all without repeating itself."""
+    first, query = turns[0].calls[0], str(turns[0].query)
+    varied = []
+    for key, value, _ in _stated(turns[0], {first.name: tool}):
+        column = [turn.calls[0].arguments.get(key) for turn in turns]
+        stated = all(mention(item, str(turn.query)) for item, turn in zip(column, turns, strict=True))
+        if value == column[0] and stated and len(set(column)) == len(turns) and len(str(value)) < 30:
+            varied.append((key, column))
+    if not varied:
+        return None
+    varied = rng.sample(varied, min(len(varied), rng.choice((1, 1, 2, 3))))
+    calls = [Call(first.name, first.arguments | {key: column[i] for key, column in varied}) for i in range(len(turns))]
+    if rng.random() < (0.65 if len(varied) == 1 else 0.25):
+        for _, column in varied:
+            if not (place := mention(column[0], query)):
+                return None
+            before, after = query[: place.start], query[place.stop :]
+            lead = before[-1:] if before[-1:] in "$£€'\"" else ""
+            unit = re.match(r"""(?:%|['"](?!s\b))?""", after)[0]  # type: ignore[index]
+            items = listed(rng, [f"{lead}{item}{unit}" for item in column])
+            query = before.removesuffix(lead) + items + after.removeprefix(unit)
+        return Turn(_sentence(query) + " Take them in order." * (len(varied) > 1), tuple(calls))
+    query = _sentence(query)
+    for call in calls[1:]:
+        named = sum(type(value) is type(varied[0][1][0]) for value in call.arguments.values()) > 1 or varied[1:]
+        named = named or rng.random() < 0.3
+        parts = [_phrase(rng, key, call.arguments[key]) if named else str(call.arguments[key]) for key, _ in varied]
+        query += " " + choose(rng, rng.choice(_AGAIN)).replace("@", listed(rng, parts))
+    return Turn(query, tuple(calls))
+
+
+def _phrase(rng: Random, key: str, value: Any) -> str:
+    form = rng.choice(("a {} of {}", "{} {}", "the {} set to {}", "{} = {}", "{1} as the {0}", "the {} {}"))
+    return form.format(" ".join(words_of(key)), value)
+
+
+def listed(rng: Random, items: list[str]) -> str:
+    *rest, last = items
+    return ", ".join(rest) + rng.choice((" and ", " and ", ", and " if rest[1:] else " and ")) + last if rest else last
+
+
+def _sentence(text: str) -> str:
+    return text if text.endswith((".", "?", "!")) else f"{text}."
+
+
+def join(rng: Random, first: Turn, second: Turn) -> Turn:
+    one, two = str(first.query), str(second.query)
+    # A free text with no closing mark would run on into the next request.
+    open_ended = any(len(str(v).split()) > 3 and one.endswith(str(v)) for c in first.calls for v in leaves(c.arguments))
+    if open_ended or one.endswith((".", "?", "!")) or rng.random() < 0.15:
+        one, link = _sentence(one), choose(rng, _SENTENCE_LINKS)
+    else:
+        link = choose(rng, _LINKS)
+    if link.strip() and not _opens_with_value(second) and re.match(r"[A-Z][a-z]", two):
+        two = two[0].lower() + two[1:]
+    return Turn(one + link + two, first.calls + second.calls)
+
+
+def _opens_with_value(turn: Turn) -> bool:
+    return any(str(turn.query).startswith(str(leaf)) for call in turn.calls for leaf in leaves(call.arguments))
+
+
+def command(turn: Turn) -> str | None:
+    """Return a request as a bare imperative, if it is a single plain one."""
+    match = _IMPERATIVE.fullmatch(str(turn.query))
+    if not match or len(turn.calls) != 1 or re.search(r"[,;:?]|\. | (and|but|not|no) |n't", match[1]):
+        return None
+    return None if _opens_with_value(turn) else match[1][0].lower() + match[1][1:]
+
+
+def negate(rng: Random, imperative: str) -> Turn:
+    return Turn(choose(rng, rng.choices(_NEGATIONS, (5, 2, 1, 1, 1.5, 1, 1, 1))[0]).replace("@", imperative))
+
+
+def prefer(rng: Random, unwanted: str, wanted: Turn) -> Turn:
+    return replace(wanted, query=choose(rng, _CANCELLED).replace("@", unwanted).replace("¤", str(wanted.query)))
+
+
+def roughen(rng: Random, turn: Turn) -> Turn:
+    """Vary politeness, case, punctuation and spelling, leaving the values as they are."""
+    query = str(turn.query)
+    stated = " ".join(str(leaf) for call in turn.calls for leaf in leaves(call.arguments)).lower()
+    ends_in_value = query.split()[-1].lower() in stated
+    if (imperative := command(turn)) and not query.endswith((".", "!")) and rng.random() < 0.25:
+        query = choose(rng, rng.choices(_AFFIRMATIONS, (1, 2, 2))[0]).replace("@", imperative)
+    elif rng.random() < 0.06:
+        query = choose(rng, _OPENERS) + query
+    elif rng.random() < 0.05 and not ends_in_value:
+        query += choose(rng, _CLOSERS).replace("\\", "")
+    if rng.random() < 0.3 and not _opens_with_value(turn):
+        query = query[0].upper() + query[1:] if query[0].islower() else query[0].lower() + query[1:]
+    if rng.random() < 0.25 and query[-1].isalnum():
+        query += "?" if re.match(r"(?i)(wh|how|is |are |can |could |do |does |did )", query) else "."
+    elif rng.random() < 0.15 and not ends_in_value:
+        query = query.rstrip(".?") or query
+    if rng.random() < 0.05 and (words := [w for w in re.findall(r"\b[a-z]{5,}\b", query) if w not in stated]):
+        word = rng.choice(words)
+        cut = rng.randrange(1, len(word) - 1)
+        query = query.replace(word, word[:cut] + word[cut + 1] + rng.choice((word[cut], "")) + word[cut + 2 :], 1)
+    return replace(turn, query=query)

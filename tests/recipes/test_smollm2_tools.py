@@ -1,0 +1,103 @@
+from datetime import date, timedelta
+from random import Random
+
+import pytest
+from dateutil.parser import parse
+
+from needle_core.conversation import Call, Turn
+from recipes.smollm2_tools import rewording, values
+from recipes.smollm2_tools.corpus import Corpus
+from recipes.smollm2_tools.expansion import Expansion
+from recipes.smollm2_tools.mix import Mix
+from recipes.smollm2_tools.templates import read_toolsets, violations
+
+TODAY = date(2027, 3, 9)
+HEAD = """=== Garden
+@ water: Water a zone
+  zone: str # Its name
+  minutes?: int[1,120] = 5
+  at?: datetime
+  pattern?: {mode: enum[drip,fine spray], hours?: list[int]}
+$zone = lawn | rose bed
+$how = gently => "drip"
+$n = int 21..29
+"""
+
+
+def read(tmp_path, lines):
+    (tmp_path / "set.txt").write_text(HEAD + lines)
+    [toolset], faults = read_toolsets(tmp_path / "set.txt")
+    return toolset, faults
+
+
+def draws(tmp_path, lines):
+    toolset, faults = read(tmp_path, lines)
+    assert not faults
+    return [Expansion(toolset, Random(seed), TODAY).turns(toolset.dialogues[0]) for seed in range(30)]
+
+
+def test_an_optional_part_takes_its_arguments_with_it(tmp_path):
+    turns = draws(tmp_path, "> water the lawn[ {how} for {n}m] -> water(zone=?, minutes={n})")
+    assert {len(turn.calls[0].arguments) for [turn] in turns} == {1, 2}
+    for [turn] in turns:
+        minutes = turn.calls[0].arguments.get("minutes")
+        assert turn.query == "water the lawn" + (f" gently for {minutes}m" if minutes else "")
+        assert turn.calls[0].arguments["zone"] is None
+
+
+def test_turns_share_slots_and_results(tmp_path):
+    lines = """> {zone} {how} -> water(zone={zone}, pattern={mode: {how}, hours: [1, 2]})
+<< {"dry": "{zone2}"} -> water(zone={zone2})"""
+    for first, second in draws(tmp_path, lines):
+        zone, dry = first.query.removesuffix(" gently"), first.results[0]["dry"]
+        assert first.calls == (Call("water", {"zone": zone, "pattern": {"mode": "drip", "hours": [1, 2]}}),)
+        assert second == Turn(None, (Call("water", {"zone": dry}),))
+        assert dry != zone
+
+
+@pytest.mark.parametrize(
+    ("line", "fault"),
+    [
+        ("> hi -> feed()", "unknown tool"),
+        ("> hi {nothing} -> none", "unknown slot"),
+        ("> hi -> water(zone={zone})", "not in the request"),
+        ("> hi -> water(minutes=3)", "zone is required"),
+        ("> hi {zone} -> water(zone=?, minutes={zone})", "not integer"),
+        ("> hi -> water(zone=)", "cannot read"),
+        ("  depth: floot", "unknown type"),
+    ],
+)
+def test_a_bad_line_is_named_and_dropped(tmp_path, line, fault):
+    toolset, faults = read(tmp_path, line)
+    assert fault in faults[10]
+    assert toolset.dialogues == []
+
+
+def test_dates_and_times_mean_what_an_independent_parser_reads():
+    rng, tomorrow, checked = Random(0), parse(str(TODAY + timedelta(1))), 0
+    for _ in range(300):
+        day, clock = values.day(rng, TODAY), values.clock(rng)
+        if day.text.startswith("on ") and day.text.endswith("day"):
+            assert parse(day.text, default=tomorrow).date().isoformat() == day.value
+            checked += 1
+        elif day.text.endswith(day.value[:4]):
+            assert parse(day.text.replace("the ", ""), fuzzy=True).strftime("%Y-%m") == day.value[:7]
+        if clock.text[0].isdigit() and clock.text[-1] in "mM":
+            assert parse(clock.text).strftime("%H:%M") == clock.value
+            checked += 1
+    assert checked > 100
+
+
+def test_a_value_is_mentioned_only_where_it_stands_whole_and_once():
+    assert rewording.mention(5, "pay 5 of 15.5") == slice(4, 5)
+    assert rewording.mention(5, "pay 5 and 5") is rewording.mention("art", "start") is None
+
+
+def test_the_mix_fits_its_schemas_and_holds_out_whole_tool_sets():
+    training, held_out = Corpus(None, held_out=False), Corpus(None, held_out=True)
+    assert held_out.toolsets
+    assert {each.title for each in training.toolsets}.isdisjoint(each.title for each in held_out.toolsets)
+    mix = Mix(training, seed=0)
+    for example in (mix.draw() for _ in range(500)):
+        tools = {tool["name"]: tool["parameters"] for tool in example.tools}
+        assert [fault for call in example.calls for fault in violations(call.arguments, tools[call.name], "")] == []
