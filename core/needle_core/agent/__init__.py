@@ -1,0 +1,1 @@
+"""One step of an agent, the same under every framework."""

@@ -1,0 +1,59 @@
+"""The embedding model."""
+
+import asyncio
+from pathlib import Path
+from typing import Any
+
+from llama_index.core.base.embeddings.base import BaseEmbedding, Embedding
+from pydantic import BaseModel, PrivateAttr
+
+from needle_core.agent.task import refuse_unknown
+from needle_core.embedder import Embedder
+from needle_core.errors import InputError
+
+
+class NeedleEmbedding(BaseEmbedding):
+    """Local embeddings, of unit length.
+
+    Args:
+        model: "minilm", or a Needle model for its own vector. `model_name` is LlamaIndex's word for the same.
+    """
+
+    model_name: str = "minilm"
+    threads: int | None = None
+    device: str = "cpu"
+    _embedder: Embedder = PrivateAttr()
+
+    def __init__(self, model: str | Path | None = None, **options: Any) -> None:
+        refuse_unknown("NeedleEmbedding", options.keys() - type(self).model_fields.keys())
+        if model is not None and options.setdefault("model_name", str(model)) != str(model):
+            raise InputError("model and model_name are the same option; give one.")
+        # Texts are sorted by length within a batch, which LlamaIndex's ten leave little room for.
+        super().__init__(**{"embed_batch_size": 256, **options})
+        self._embedder = Embedder(self.model_name, threads=self.threads, device=self.device)
+
+    def __getstate__(self) -> dict[str, Any]:
+        # LlamaIndex would delete, from this very object, a field that does not pickle.
+        return BaseModel.__getstate__(self)
+
+    @classmethod
+    def class_name(cls) -> str:
+        return "NeedleEmbedding"
+
+    def _get_text_embeddings(self, texts: list[str]) -> list[Embedding]:
+        return self._embedder.embed(texts, progress=False).tolist()
+
+    async def _aget_text_embeddings(self, texts: list[str]) -> list[Embedding]:
+        return await asyncio.to_thread(self._get_text_embeddings, texts)
+
+    def _get_text_embedding(self, text: str) -> Embedding:
+        return self._get_text_embeddings([text])[0]
+
+    async def _aget_text_embedding(self, text: str) -> Embedding:
+        return await asyncio.to_thread(self._get_text_embedding, text)
+
+    def _get_query_embedding(self, query: str) -> Embedding:
+        return self._get_text_embedding(query)
+
+    async def _aget_query_embedding(self, query: str) -> Embedding:
+        return await self._aget_text_embedding(query)

@@ -1,0 +1,215 @@
+"""The function-calling LLM."""
+
+from collections.abc import Sequence
+from functools import partial
+from typing import Any
+
+from llama_index.core.base.llms.generic_utils import (
+    achat_to_completion_decorator,
+    astream_chat_to_completion_decorator,
+    chat_to_completion_decorator,
+    stream_chat_to_completion_decorator,
+)
+from llama_index.core.base.llms.types import (
+    ChatMessage,
+    ChatResponse,
+    ChatResponseAsyncGen,
+    ChatResponseGen,
+    CompletionResponse,
+    CompletionResponseAsyncGen,
+    CompletionResponseGen,
+    LLMMetadata,
+)
+from llama_index.core.llms import LLM
+from llama_index.core.llms.callbacks import llm_chat_callback, llm_completion_callback
+from llama_index.core.llms.function_calling import FunctionCallingLLM
+from llama_index.core.llms.llm import ToolSelection
+from llama_index.core.tools import BaseTool
+from pydantic import BaseModel, SerializeAsAny
+
+from needle_core.agent.local import Local
+from needle_core.agent.step import Step
+from needle_core.agent.task import (
+    HANDOFF,
+    SAMPLING,
+    Task,
+    context_tokens,
+    model_label,
+    read_tool_choice,
+    refuse_unknown,
+)
+from needle_core.agent.waits import Steps, arun, run
+from needle_core.errors import ExtractionError, InputError, NoCallError
+from needle_core.gates.router import Router
+from needle_llamaindex.conversion import (
+    is_output,
+    reachable_agents,
+    read_calls,
+    read_messages,
+    read_tools,
+    write_response,
+)
+from needle_llamaindex.delegation import escalate, word
+from needle_llamaindex.events import confirmed
+
+
+class NeedleLLM(FunctionCallingLLM):
+    """A local model that turns requests into tool calls. Only calls that the router lets run are tool calls.
+
+    Args:
+        model: A model's name, a hub id, a `.cact` file or a folder.
+        router: Decides whether calls run, need confirming, escalate or are refused.
+        confirm_by_event: Pause a workflow with an `InputRequiredEvent` for calls that need confirming.
+        fallback: The LLM that takes escalated requests. Its calls pass form and authorisation too.
+        escalate_unmatched: Also send the fallback the requests that no tool fits.
+        answer_with: The LLM that words the final answer from the tools' results.
+    """
+
+    model: Any = None
+    router: Router | None = None
+    confirm_by_event: bool = False
+    fallback: SerializeAsAny[LLM | None] = None
+    escalate_unmatched: bool = False
+    answer_with: SerializeAsAny[LLM | None] = None
+    depth: int | None = None
+    threads: int | None = None
+    device: str = "cpu"
+    temperature: float | None = None
+    top_k: int | None = None
+    top_p: float | None = None
+    seed: int | None = None
+    max_tokens: int | None = None
+
+    def __init__(self, model: Any = None, **options: Any) -> None:
+        refuse_unknown("NeedleLLM", options.keys() - type(self).model_fields.keys())
+        super().__init__(model=model, **options)
+        if self.escalate_unmatched and self.fallback is None:
+            raise InputError("escalate_unmatched needs a fallback.")
+        if self.fallback and not (
+            isinstance(self.fallback, FunctionCallingLLM) and self.fallback.metadata.is_function_calling_model
+        ):
+            raise InputError(f"The fallback, {self.fallback.metadata.model_name}, is not a function-calling model.")
+        if self.confirm_by_event and self.router and self.router.confirm:
+            raise InputError("Confirm by event or by the router's hook, not both.")
+
+    def __getstate__(self) -> dict[str, Any]:
+        # LlamaIndex would delete a field that does not pickle, and so lose a router's protection silently.
+        return BaseModel.__getstate__(self)
+
+    @classmethod
+    def class_name(cls) -> str:
+        return "NeedleLLM"
+
+    @property
+    def metadata(self) -> LLMMetadata:
+        return LLMMetadata(
+            model_name=model_label(self.model),
+            context_window=context_tokens(self.model),
+            is_chat_model=True,
+            is_function_calling_model=True,
+        )
+
+    def _answer(
+        self,
+        messages: Sequence[ChatMessage],
+        *,
+        tools: Sequence[BaseTool] = (),
+        tool_choice: Any = None,
+        allow_parallel_tool_calls: bool = False,
+        **options: Any,
+    ) -> Steps[ChatResponse]:
+        sampling = {name: value for name in SAMPLING if (value := options.pop(name, getattr(self, name))) is not None}
+        refuse_unknown("NeedleLLM", options)
+        offered, agents = read_tools(tools), reachable_agents(tools)
+        names = [tool.name for tool in offered]
+        if self.system_prompt and all(message.content != self.system_prompt for message in messages):
+            messages = self._extend_messages(list(messages))
+        task = Task(
+            read_messages(messages),
+            offered,
+            read_tool_choice(tool_choice, names),
+            allow_parallel_tool_calls,
+            sampling,
+            outputs=frozenset(name for name, tool in zip(names, tools, strict=True) if is_output(tool)),
+            transfers=frozenset([HANDOFF] if agents or HANDOFF not in names else []),
+            agents=agents,
+        )
+        reply = yield from Step(
+            task,
+            Local(self.model, self.depth, self.threads, self.device),
+            self.router or Router(),
+            fallback=self.fallback and escalate(self.fallback, messages, tools, task),
+            answer_with=self.answer_with and partial(word, self.answer_with),
+            escalate_unmatched=self.escalate_unmatched,
+        ).take()
+        if task.only_extracts and not reply.calls:
+            raise ExtractionError(reply.text)  # Streaming would otherwise yield an empty object.
+        usage = {"prompt_tokens": reply.input_tokens, "completion_tokens": reply.output_tokens}
+        return write_response(reply.text, reply.calls, reply.record() | {"usage": usage})
+
+    async def _aanswer(self, messages: Sequence[ChatMessage], **kwargs: Any) -> ChatResponse:
+        answer = partial(arun, self._answer(messages, **kwargs))
+        return await (confirmed(answer, messages, self.router or Router()) if self.confirm_by_event else answer())
+
+    @llm_chat_callback()
+    def chat(self, messages: Sequence[ChatMessage], **kwargs: Any) -> ChatResponse:
+        return run(self._answer(messages, **kwargs))
+
+    @llm_chat_callback()
+    async def achat(self, messages: Sequence[ChatMessage], **kwargs: Any) -> ChatResponse:
+        return await self._aanswer(messages, **kwargs)
+
+    @llm_chat_callback()
+    def stream_chat(self, messages: Sequence[ChatMessage], **kwargs: Any) -> ChatResponseGen:
+        yield run(self._answer(messages, **kwargs))
+
+    @llm_chat_callback()
+    async def astream_chat(self, messages: Sequence[ChatMessage], **kwargs: Any) -> ChatResponseAsyncGen:
+        async def stream() -> ChatResponseAsyncGen:
+            yield await self._aanswer(messages, **kwargs)
+
+        return stream()
+
+    @llm_completion_callback()
+    def complete(self, prompt: str, formatted: bool = False, **kwargs: Any) -> CompletionResponse:
+        return chat_to_completion_decorator(self.chat)(prompt, **kwargs)
+
+    @llm_completion_callback()
+    async def acomplete(self, prompt: str, formatted: bool = False, **kwargs: Any) -> CompletionResponse:
+        return await achat_to_completion_decorator(self.achat)(prompt, **kwargs)
+
+    @llm_completion_callback()
+    def stream_complete(self, prompt: str, formatted: bool = False, **kwargs: Any) -> CompletionResponseGen:
+        return stream_chat_to_completion_decorator(self.stream_chat)(prompt, **kwargs)
+
+    @llm_completion_callback()
+    async def astream_complete(self, prompt: str, formatted: bool = False, **kwargs: Any) -> CompletionResponseAsyncGen:
+        return await astream_chat_to_completion_decorator(self.astream_chat)(prompt, **kwargs)
+
+    def _prepare_chat_with_tools(
+        self,
+        tools: Sequence[BaseTool],
+        user_msg: str | ChatMessage | None = None,
+        chat_history: list[ChatMessage] | None = None,
+        verbose: bool = False,
+        allow_parallel_tool_calls: bool = False,
+        tool_required: bool = False,
+        tool_choice: Any = None,
+        **kwargs: Any,
+    ) -> dict[str, Any]:
+        request = ChatMessage(role="user", content=user_msg) if isinstance(user_msg, str) else user_msg
+        return {
+            "messages": [*(chat_history or []), *([] if request is None else [request])],
+            "tools": tools,
+            "tool_choice": tool_required if tool_choice is None else tool_choice,
+            "allow_parallel_tool_calls": allow_parallel_tool_calls,
+            **kwargs,
+        }
+
+    def get_tool_calls_from_response(
+        self, response: ChatResponse, error_on_no_tool_call: bool = True, **kwargs: Any
+    ) -> list[ToolSelection]:
+        calls = read_calls(response.message)
+        if error_on_no_tool_call and not calls:
+            raise NoCallError(response.message.content)
+        return [ToolSelection(tool_id=id_, tool_name=c.name, tool_kwargs=c.arguments) for id_, c in calls.items()]
