@@ -14,7 +14,9 @@ from needle_core.weights.cact import Archive
 from needle_core.weights.pieces import Kind, Piece, write_pieces
 from needle_core.weights.quantized import QuantizedMatrix, Tensor
 
-_PAIRS = ["think", "tools", "tool_call", "tool_result", "context", "image", "speech", "tts", "imagen", "extract", "schema"]
+_PAIRS = (
+    "think", "tools", "tool_call", "tool_result", "context", "image", "speech", "tts", "imagen", "extract", "schema",
+)  # fmt: skip
 MARKERS = ["<|im_start|>", "<|im_end|>", *(f"<{slash}{name}>" for name in _PAIRS for slash in ("", "/"))]
 
 # The Lloyd-Max levels of a normal distribution at 2, 3 and 4 bits, scaled for unit-norm groups of 128.

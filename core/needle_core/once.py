@@ -11,7 +11,7 @@ _R = TypeVar("_R")
 
 
 def once(load: Callable[_P, _R]) -> Callable[_P, _R]:
-    """Like `functools.cache`, but concurrent callers wait for one result, and a forked child never inherits the wait."""
+    """Like `functools.cache`, but concurrent callers wait for one result, and a forked child does not."""
     cached: Callable[..., _R] = cache(load)
     lock = threading.RLock()
 

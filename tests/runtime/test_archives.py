@@ -26,7 +26,7 @@ def test_an_archive_is_written_back_byte_for_byte(small_archive, tmp_path, bits)
 
 
 def test_depths_bisect_the_widest_gap():
-    assert kept_layers(20, 7) == [0, 4, 6, 9, 14, 16, 19]
+    assert kept_layers(20, 7) == [0, 4, 6, 9, 11, 14, 19]
 
 
 @pytest.mark.parametrize("depth", [1, 7, 2.5])

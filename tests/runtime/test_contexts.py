@@ -70,7 +70,8 @@ import numpy as np
 from needle_core.embedder import Embedder
 from needle_core.ops.native.cpu import host_cpu
 assert host_cpu().path == "portable"
-np.savez({str(tmp_path / "out")!r}, *(Embedder(m).embed(["lock the door " * 9]) for m in ("minilm", {str(needle3_path)!r})))
+vectors = [Embedder(model).embed(["lock the door " * 9]) for model in ("minilm", {str(needle3_path)!r})]
+np.savez({str(tmp_path / "out")!r}, *vectors)
 """
     subprocess.run([sys.executable, "-c", script], env=os.environ | {"NEEDLE_CPU": "portable"}, check=True)
     for model, portable in zip(("minilm", needle3_path), np.load(tmp_path / "out.npz").values(), strict=True):

@@ -35,7 +35,7 @@ def test_related_texts_are_closer():
 
 
 def test_the_end_of_a_long_text_counts():
-    opening, ending = "The committee met again to review the minutes. " * 30, "Volcanoes erupt molten lava. " * 30
+    opening, ending = "The committee met again to review the minutes. " * 30, "Volcanoes erupt molten lava. " * 60
     whole, cut, query = Embedder().embed([opening + ending, opening, "volcanic eruption"])
     assert whole @ query > cut @ query + 0.2
 

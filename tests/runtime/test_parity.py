@@ -17,7 +17,8 @@ from needle_core.weights.checkpoint import read_float_checkpoint
 
 TOOLS = json.dumps([{"name": "set_timer", "parameters": {"type": "object"}}], separators=(",", ":"))
 QUERY = "set a timer for 10 minutes, bitte schön"
-PROMPT = f"<|im_start|>user\n<tools>{TOOLS}</tools>\n{QUERY}<|im_end|>\n<|im_start|>assistant\n"
+QUERIES = [" ".join(QUERY.split()[start:stop]) for start in range(3) for stop in range(4, 8)]
+PROMPT = "<|im_start|>user\n<tools>{}</tools>\n{}<|im_end|>\n<|im_start|>assistant\n"
 COMPLETION = '<tool_call>[{"name":"set_timer","arguments":{}}]</tool_call>'
 
 
@@ -35,14 +36,16 @@ def cosine(a, b):
 
 
 def assert_agrees(peer, path, depth=None):
-    written = peer.generate(QUERY, TOOLS, max_new_tokens=60)["token_ids"]
-    assert len(set(written)) > 15
+    # Random weights soon loop, so many short answers test more than one long one.
+    answers = {query: peer.generate(query, TOOLS, max_new_tokens=10)["token_ids"] for query in QUERIES}
+    assert len({token for written in answers.values() for token in written}) > 10
     for device, agreement, tolerance in (("torch", 1.0, 1e-3), ("cpu", 0.9, 2e-2)):
-        model = load_model(path, depth=depth, device=device)
-        prompt = encode(model, PROMPT)
-        logits, _ = run(model.runtime, prompt + written[:-1])
-        assert np.mean(logits[len(prompt) - 1 :].argmax(1) == written) >= agreement
-        _, context = run(model.runtime, encode(model, PROMPT + COMPLETION))
+        model, same = load_model(path, depth=depth, device=device), []
+        for query, written in answers.items():
+            logits, _ = run(model.runtime, encode(model, PROMPT.format(TOOLS, query)) + written[:-1])
+            same += list(logits[-len(written) :].argmax(1) == written)
+        assert np.mean(same) >= agreement
+        _, context = run(model.runtime, encode(model, PROMPT.format(TOOLS, QUERY) + COMPLETION))
         assert context.confidence() == pytest.approx(peer.confidence_for(QUERY, TOOLS, COMPLETION), abs=tolerance)
 
 

@@ -11,11 +11,17 @@ from needle_core.ops.ngrams import MAX_ORDER
 _TAGS = {2: 0x05E12A83, 3: 0x05E12A84}
 
 # Each header's 32-bit integers, in order. The rope's theta, a float, follows them.
+_FIELD_NAMES = {
+    2: """tag tensors levels window kv_bits vocab_size width heads kv_heads layers key_width max_tokens hadamard_width
+          lanes engram_slots engram_width engram_tables engram_taps engram_dilation
+          orders order0 order1 order2 order3 sites""",
+    3: """tag tensors levels window kv_bits vocab_size output_vocab_size width heads kv_heads layers key_width
+          value_width max_tokens hadamard_width lanes band global_low global_high qkv_taps engram_slots engram_width
+          engram_tables engram_taps engram_dilation engram_seed_stride orders order0 order1 order2 order3 sites""",
+}
 _FIELDS = {
-    2: ["tag", "tensors", "levels", "window", "kv_bits", "vocab_size", "width", "heads", "kv_heads", "layers", "key_width", "max_tokens", "hadamard_width", "lanes", "engram_slots", "engram_width", "engram_tables", "engram_taps", "engram_dilation", "orders", "order0", "order1", "order2", "order3", "sites"]
-    + [f"site{index}" for index in range(4)],
-    3: ["tag", "tensors", "levels", "window", "kv_bits", "vocab_size", "output_vocab_size", "width", "heads", "kv_heads", "layers", "key_width", "value_width", "max_tokens", "hadamard_width", "lanes", "band", "global_low", "global_high", "qkv_taps", "engram_slots", "engram_width", "engram_tables", "engram_taps", "engram_dilation", "engram_seed_stride", "orders", "order0", "order1", "order2", "order3", "sites"]
-    + [f"site{index}" for index in range(16)],
+    generation: [*_FIELD_NAMES[generation].split(), *(f"site{index}" for index in range(sites))]
+    for generation, sites in ((2, 4), (3, 16))
 }
 
 # The least and greatest value of each field, and what it must be a multiple of. The kernels rely on these.
