@@ -1,0 +1,66 @@
+"""What words mean, as far as the gates need: which stand for each other and which are opposites."""
+
+import re
+from collections import defaultdict
+from collections.abc import Iterable
+from functools import cache, lru_cache
+from pathlib import Path
+
+from Stemmer import Stemmer
+
+Senses = frozenset[str]
+
+
+def word_set(words: str) -> frozenset[str]:
+    return frozenset(words.split())
+
+
+FUNCTION_WORDS = word_set(
+    """a an the this that these those my our your his her their its i me we us you he she it they them him s d ll m re
+    ve am is are was were be been being do does did have has had can could will would shall should may might must of
+    in at to for from by with about as into onto and or but so then also too just only please pls kindly thanks thank
+    hi hello hey ok okay oh um uh now there here some any one want need like let help sure well very really bit"""
+)
+PRONOUNS = word_set("it its that this them those these they their there him her his she he one ones same")
+
+
+@lru_cache(maxsize=50_000)
+def stem(word: str) -> str:
+    return Stemmer("english", 0).stemWord(word)  # One each time, since a stemmer must not be shared by threads.
+
+
+@lru_cache(maxsize=50_000)
+def senses(word: str) -> Senses:
+    """A word's stem and its synonym groups. An opposite has the same senses, marked with "!"."""
+    reversed_ = re.fullmatch(r"un(?!der|i[tvofq]|til|less)([a-z]{3,})", word)
+    return frozenset({stem(word), *_read()[0].get(stem(word), ()), *(["!" + stem(reversed_[1])] if reversed_ else [])})
+
+
+def opposites(of: Iterable[str]) -> Senses:
+    return frozenset(sense[1:] if sense.startswith("!") else f"!{sense}" for sense in of)
+
+
+def is_a(word_class: str, word: str) -> bool:
+    """Whether a word is in one of the lexicon's named classes."""
+    return word in _read()[1][word_class]
+
+
+@cache
+def _read() -> tuple[dict[str, set[str]], dict[str, frozenset[str]]]:
+    groups: dict[str, set[str]] = defaultdict(set)
+    classes = {}
+    for line in Path(__file__).with_suffix(".txt").read_text(encoding="utf-8").splitlines():
+        name, colon, members = line.partition(":")
+        if not line or line.startswith("#"):
+            continue
+        if colon:
+            classes[name] = word_set(members)
+            continue
+        for mark, side in zip(("#", "!#"), line.split("|"), strict=False):
+            for word in side.split():
+                groups[stem(word)].add(mark + "_".join(line.split()[:2]))
+    return groups, classes
+
+
+ON = "#on_enable"
+UP = "#up_increase"

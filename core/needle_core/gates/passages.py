@@ -1,0 +1,165 @@
+"""The texts that a value may come from, each read once and only as far as is needed."""
+
+import json
+import re
+from bisect import bisect_left, bisect_right
+from collections import defaultdict
+from collections.abc import Iterable, Iterator
+from datetime import date, time
+from functools import cached_property, lru_cache
+from itertools import accumulate
+from typing import Any
+
+from needle_core.agent.progress import current_request, current_turns
+from needle_core.conversation import Conversation
+from needle_core.decoding.facts import split_date
+from needle_core.gates import text as texts
+from needle_core.gates.dates import DateReader, Moment
+from needle_core.gates.quantities import Quantity, read_quantities, with_digits
+from needle_core.gates.text import Word
+from needle_core.gates.times import read_times
+from needle_core.results import Source
+
+Path = tuple[str | int, ...]
+
+
+class Passage:
+    """One text. A place in it is a range of word indices."""
+
+    def __init__(self, text: str, source: Source, today: date, day_first: bool | None = None) -> None:
+        self.text, self.source, self.today, self.day_first = text, source, today, day_first
+
+    @cached_property
+    def words(self) -> list[Word]:
+        return texts.words(self.text)
+
+    @cached_property
+    def clauses(self) -> list[range]:
+        return [self.place(clause.start, clause.end) for clause in texts.clauses(self.text)]
+
+    @cached_property
+    def sentences(self) -> list[range]:
+        return [self.place(part.start, part.end) for part in texts.split(self.text, texts.SENTENCE_BREAK)]
+
+    @cached_property
+    def quantities(self) -> list[tuple[range, Quantity]]:
+        return self._placed(read_quantities(self._digits[0]))
+
+    @cached_property
+    def dates(self) -> list[tuple[range, Moment[date]]]:
+        return self._placed(DateReader(self._digits[0], self.today, self.day_first).read())
+
+    @cached_property
+    def times(self) -> list[tuple[range, Moment[time]]]:
+        times = self._placed(read_times(self._digits[0]))
+        in_dates = {index for place, _ in self.dates for index in place} if times else set()
+        return [(place, moment) for place, moment in times if place.start not in in_dates]
+
+    def place(self, start: int, end: int) -> range:
+        """The words that overlap these characters."""
+        first = bisect_right(self.words, start, key=lambda word: word.end)
+        return range(first, bisect_left(self.words, end, key=lambda word: word.start))
+
+    def extent(self, place: range) -> tuple[int, int]:
+        return self.words[place[0]].start, self.words[place[-1]].end
+
+    def quote(self, place: range) -> str:
+        return self.text[slice(*self.extent(place))]
+
+    def word_at(self, index: int) -> str:
+        return self.words[index].text if 0 <= index < len(self.words) else ""
+
+    def matching(self, senses: Iterable[str]) -> set[int]:
+        """The words that have any of these senses."""
+        return {index for sense in senses for index in self._by_sense.get(sense, ())}
+
+    def find(self, letters: str) -> list[range]:
+        """Where a run of whole words spells these letters, whatever separates them."""
+        joined, edges = self._joined
+        places, start = [], joined.find(letters) if letters else -1
+        while start >= 0:
+            if start in edges and start + len(letters) in edges:
+                places.append(range(edges[start], edges[start + len(letters)]))
+            start = joined.find(letters, start + 1)
+        return places
+
+    @cached_property
+    def _digits(self) -> tuple[str, list[int]]:
+        return with_digits(self.text)
+
+    @cached_property
+    def _joined(self) -> tuple[str, dict[int, int]]:
+        edges = accumulate((len(word.text) for word in self.words), initial=0)
+        return "".join(word.text for word in self.words), {edge: index for index, edge in enumerate(edges)}
+
+    @cached_property
+    def _by_sense(self) -> dict[str, list[int]]:
+        indices = defaultdict(list)
+        for index, word in enumerate(self.words):
+            for sense in word.senses:
+                indices[sense].append(index)
+        for place, quantity in self.quantities:
+            if not self.word_at(place.start).isdigit() and self.word_at(place.start) not in ("a", "an"):
+                indices[f"{quantity.values[0]:.15g}"].append(place.start)
+        return indices
+
+    def _placed(self, readings: list[Any]) -> list[tuple[range, Any]]:
+        origins = self._digits[1]
+        placed = [(self.place(origins[reading.start], origins[reading.end]), reading) for reading in readings]
+        return [(place, reading) for place, reading in placed if place]
+
+
+_recent = lru_cache(maxsize=64)(Passage)  # System text and history come back on every step of an agent.
+
+
+class Sources:
+    """A conversation's passages, in the order in which they are believed."""
+
+    def __init__(self, conversation: Conversation) -> None:
+        today, self._system = split_date(conversation.system)
+        locale = re.search(r"\blocale: *([a-z]{2})[-_]([A-Z]{2})", self._system)
+        self._reading = (today or date.today(), locale[2] != "US" if locale else None)
+        self.conversation = conversation
+        self.request = Passage(current_request(conversation), "request", *self._reading)
+        self.finished = current_turns(conversation)
+        self.earlier = conversation.history[: len(conversation.history) - len(self.finished)]
+
+    def passage(self, text: str, source: Source) -> Passage:
+        return (_recent if 100 < len(text) < 20_000 else Passage)(text, source, *self._reading)
+
+    def __iter__(self) -> Iterator[Passage]:
+        yield self.request
+        yield from self._others
+
+    @cached_property
+    def _others(self) -> list[Passage]:
+        turns = self.conversation.history[::-1]
+        said = [turn.query for turn in self.earlier[::-1] if turn.query]
+        # A value that came from a result's prose gains no trust from having been sent to a tool before.
+        fields = list(dict.fromkeys(_text(value) for turn in turns for _, value in leaves(turn.results)))
+        replies = [turn.reply for turn in turns if turn.reply]
+        return [
+            *(self.passage(text, "history") for text in said[:1]),
+            self.passage(self._system, "system"),
+            *(self.passage(text, "history") for text in said[1:]),
+            *(self.passage(text, "result") for text in fields),
+            *(self.passage(text, "result_prose") for text in [*fields, *replies] if " " in text),
+        ]
+
+
+def leaves(value: Any, path: Path = ()) -> Iterator[tuple[Path, Any]]:
+    """Every scalar inside a JSON value, with its path."""
+    if isinstance(value, dict):
+        for key, item in value.items():
+            yield from leaves(item, (*path, key))
+    elif isinstance(value, list | tuple):
+        for index, item in enumerate(value):
+            yield from leaves(item, (*path, index))
+    elif hasattr(value, "__dict__") and len(path) < 8:  # A tool may return a dataclass or a pydantic model.
+        yield from leaves(vars(value), path)
+    else:
+        yield path, value
+
+
+def _text(value: Any) -> str:
+    return json.dumps(value) if value is None or isinstance(value, bool) else str(value)

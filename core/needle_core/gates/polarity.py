@@ -1,0 +1,30 @@
+"""Which way a request points: on or off, lock or unlock, with or without."""
+
+from collections.abc import Iterable
+
+from needle_core.gates.lexicon import word_set
+from needle_core.gates.passages import Passage
+
+_SWITCHES = word_set("turn turned switch switched put flip flick power back are is leave keep toggle")
+_AFTER_PARTICLE = word_set("in at for please and to now but with too again then so as")
+_DENIALS = word_set(
+    "no not non without dont never skip exclude excluding omit isnt doesnt shouldnt nothing neither nor"
+)
+
+
+def polar_words(passage: Passage, senses: Iterable[str]) -> set[int]:
+    """The words with these senses, leaving out "on" as a preposition."""
+    return {
+        index for index in passage.matching(senses) if passage.word_at(index) != "on" or _is_particle(passage, index)
+    }
+
+
+def is_denied(passage: Passage, index: int, clause: range) -> bool:
+    """Whether a word is denied, as in "without nuts", "don't notify them" or "gluten-free"."""
+    before = (passage.word_at(other) for other in range(max(clause.start, index - 4), index))
+    return not _DENIALS.isdisjoint(before) or passage.word_at(index + 1) in ("no", "false")
+
+
+def _is_particle(passage: Passage, index: int) -> bool:
+    ends_clause = any(clause.stop == index + 1 for clause in passage.clauses)
+    return ends_clause or passage.word_at(index - 1) in _SWITCHES or passage.word_at(index + 1) in _AFTER_PARTICLE

@@ -1,0 +1,171 @@
+"""Numbers as people write them: words, separators, scales, fractions and units."""
+
+import re
+import string
+from dataclasses import dataclass
+from functools import cache
+from typing import NamedTuple
+
+from text_to_num import find_numbers
+
+
+class Unit(NamedTuple):
+    dimension: str
+    size: float
+
+
+_UNITS = {
+    "time": {
+        "ms millisecond millis": 0.001,
+        "s sec second": 1,
+        "min minute": 60,
+        "h hr hour": 3600,
+        "day night": 86400,
+        "wk week": 604800,
+        "fortnight": 1209600,
+    },
+    "months": {"month": 1, "yr year": 12, "decade": 120},
+    "length": {"mm millimeter millimetre": 0.001, "cm centimeter centimetre": 0.01, "meter metre": 1}
+    | {"km kilometer kilometre": 1000},
+    "mass": {"mg milligram": 0.001, "g gram": 1, "kg kilo kilogram": 1000},
+    "volume": {"ml milliliter millilitre": 0.001, "liter litre": 1},
+    "money": {"cent pence": 0.01, "dollar buck euro usd eur $ € £": 1},
+}
+_SCALES = {"hundred": 1e2, "k": 1e3, "thousand": 1e3, "grand": 1e3, "lakh": 1e5, "m": 1e6, "mil": 1e6, "million": 1e6}
+_SCALES |= {"b": 1e9, "bn": 1e9, "billion": 1e9, "trillion": 1e12, "dozen": 12}
+_WORDS = {"half": 0.5, "quarter": 0.25, "couple": 2, "pair": 2, "once": 1, "twice": 2, "single": 1, "double": 2}
+_WORDS |= {"triple": 3, "a": 1, "an": 1, "½": 0.5, "¼": 0.25, "¾": 0.75}
+_LOWER = str.maketrans(string.ascii_uppercase, string.ascii_lowercase)  # Unlike str.lower, it keeps the length.
+_DAY_22 = re.compile(r"(?:the|uary|arch|pril|may|june|july|gust|ber) twenty[ -]second$", re.IGNORECASE)
+_NUMBER = re.compile(
+    rf"""(?P<sign> (?<![\w)%])[-−](?=[$€£]?\.?\d) | \b(?:minus|negative)\s+ )? (?P<currency> [$€£]\s? )?
+    (?: (?P<whole>\d{{1,4}}\s)? (?<![\d/])(?P<numerator>\d)/(?P<denominator>[1-9]\d?)(?![\d/])
+      | (?P<digits> \d{{1,3}}(?:[ \u00a0\u202f']\d00)(?:[ \u00a0\u202f']000)*\b | \d{{1,40}}(?:[.,]\d{{1,40}}){{0,40}} | (?<![\w.])\.\d+ )
+        (?: (?:e|\s?[x×*]\s?10\^)(?P<exponent>[-+]?\d\d?)\b )? (?P<ordinal>(?:st|nd|rd|th)\b)?
+      | (?<!\w)(?:an?\s+(?=half|quarter|couple|pair))? (?P<word>{"|".join(_WORDS)})(?!\w) (?:\s+of)?(?:\s+an?\b)? )
+    (?P<half> \s+and\s+a\s+half\b | \s?½ )?
+    (?: \s*(?P<scale>{"|".join(_SCALES)})\b(?!/) )?
+    (?: (?=[\s-]*(?:more\s+)?(?P<unit>%|[a-z]+)(?P<half_more>\s+and\s+a\s+half\b)?) )?""",
+    re.VERBOSE,
+)
+
+
+@dataclass(frozen=True)
+class Quantity:
+    """One stated number. `values` are its possible readings, likeliest first."""
+
+    start: int
+    end: int
+    values: tuple[float, ...]
+    unit: Unit | None = None
+    is_vague: bool = False  # "a" or "once" can support a value, but need not be used.
+
+
+@cache
+def _units() -> dict[str, Unit]:
+    return {
+        name + plural: Unit(dimension, size)
+        for dimension, sizes in _UNITS.items()
+        for names, size in sizes.items()
+        for name in names.split()
+        for plural in (("", "s") if len(name) > 1 else ("",))
+    }
+
+
+def unit_named(word: str) -> Unit | None:
+    return _units().get(word)
+
+
+class _Token:
+    """What `find_numbers` reads."""
+
+    def __init__(self, match: re.Match[str]) -> None:
+        self.match = match
+
+    def text(self) -> str:
+        return self.match[0].lower()
+
+    def nt_separated(self, previous: "_Token") -> bool:
+        return False
+
+    def not_a_number_part(self) -> bool:
+        word, end = self.text(), self.match.end()
+        is_duration = word.endswith("second") and not _DAY_22.search(self.match.string[max(end - 30, 0) : end])
+        return is_duration or word in ("seconds", "o", "billion", "trillion")
+
+
+def with_digits(text: str) -> tuple[str, list[int]]:
+    """Return the text in lower case with digits for number words, and where each of its characters came from."""
+    tokens = [_Token(match) for match in re.finditer(r"[A-Za-z]+(?:-(?!second)[A-Za-z]+)?|[!-~]", text)]
+    characters, origins = list(text.translate(_LOWER)), list(range(len(text) + 1))
+    for number in reversed(find_numbers(tokens, "en", 0)):  # type: ignore[arg-type]
+        first, last = tokens[number.start], tokens[number.end - 1]
+        start, end = first.match.start(), last.match.end()
+        if first.text() in _SCALES:
+            if first is last:  # As in "2 million", which is read later.
+                continue
+            start -= 2 * (text[max(start - 2, 0) : start].lower() == "a ")
+        characters[start:end], origins[start:end] = number.text, [start] * len(number.text)
+    return "".join(characters), origins
+
+
+def read_quantities(digits: str) -> list[Quantity]:
+    """Read a text that has been through `with_digits`. "1 hour 30 minutes" gives its parts and their sum."""
+    quantities: list[Quantity] = []
+    for match in _NUMBER.finditer(digits):
+        if quantities and match.start() < quantities[-1].end:
+            continue
+        for quantity in _quantities(match):
+            total = _sum(quantities[-1], quantity, digits) if quantities else None
+            quantities += [quantity, total] if total else [quantity]
+    return quantities
+
+
+def _quantities(match: re.Match[str]) -> list[Quantity]:
+    word, scale, unit = (match[group] or "" for group in ("word", "scale", "unit"))
+    if match["digits"]:
+        values = _readings(match["digits"])
+    elif word:
+        values = [_WORDS[word], *([100 * _WORDS[word]] if _WORDS[word] < 1 and not (scale or unit_named(unit)) else [])]
+    else:
+        values = [int(match["whole"] or 0) + int(match["numerator"]) / int(match["denominator"])]
+    # Digits that only look like one number: a list such as "1,2,3", or a rating such as "4/5".
+    parts = [
+        Quantity(match.start() + part.start(), match.start() + part.end(), (float(part[0]),), is_vague=bool(values))
+        for part in re.finditer(r"\d+(?:\.\d+)?", match[0])
+        if match["numerator"] or not values or re.search(r"\d \d", match["digits"] or "")
+    ]
+    halves = 0.5 * bool(match["half"] or (match["half_more"] and unit_named(unit)))
+    sign = -1 if match["sign"] else 1
+    plain = [sign * (value + halves) * 10.0 ** int(match["exponent"] or 0) for value in values]
+    values = [value * _SCALES.get(scale, 1) for value in plain]
+    if scale in ("m", "b", "k") and not match["currency"]:  # "5m" may be metres or minutes, "300 K" kelvin.
+        values += plain * (scale != "k" or not match[0][-2].isdigit())
+    if unit in ("%", "percent", "pct", "per"):
+        values += [value / 100 for value in values]
+    if unit == "below" or (match["sign"] or "").strip() == "minus":
+        values += [-value for value in values]
+    measure = unit_named((match["currency"] or unit).strip())
+    is_vague = bool(match["ordinal"] or word or values == [1]) and not (scale or (measure and values != [1]))
+    end = match.end("half_more" if match["half_more"] else "unit") if measure and not match["currency"] else match.end()
+    return [*parts, *([Quantity(match.start(), end, tuple(values), measure, is_vague)] if values else [])]
+
+
+def _readings(digits: str) -> list[float]:
+    """English separators first: "1,200" is 1200, while "1.234,56" and "2,5" can only be continental."""
+    digits = re.sub(r"[^\d.,]", "", digits)
+    if re.fullmatch(r"\d*\.?\d+|[1-9]\d{0,2}(,\d{2,3})*,\d{3}(\.\d+)?", digits):
+        return [float(digits.replace(",", ""))]
+    if re.fullmatch(r"\d+,\d\d?|[1-9]\d{0,2}(\.\d{3})+(,\d+)?", digits):
+        return [float(digits.replace(".", "").replace(",", "."))]
+    return []
+
+
+def _sum(first: Quantity, second: Quantity, digits: str) -> Quantity | None:
+    if not (first.unit and re.fullmatch(r"[\s,]*(and\s+)?", digits[first.end : second.start])):
+        return None
+    unit = second.unit or (Unit("time", 60) if first.unit == Unit("time", 3600) and not second.is_vague else None)
+    if unit is None or unit.dimension != first.unit.dimension or unit.size >= first.unit.size:
+        return None
+    total = first.values[0] * first.unit.size / unit.size + second.values[0]
+    return Quantity(first.start, second.end, (total,), unit)

@@ -1,0 +1,69 @@
+"""Words and clauses, with their places in the text."""
+
+import re
+import unicodedata
+from functools import lru_cache
+from typing import NamedTuple
+
+from needle_core.gates.lexicon import FUNCTION_WORDS, Senses, senses
+
+_UNSPACED = "\u0e00-\u0eff\u3040-\u30ff\u3400-\u9fff\uac00-\ud7af"  # Scripts whose words run together.
+_LETTERS = rf"(?:[^\W\d_{_UNSPACED}][\u0300-\u036f]*)+"
+_WORD = re.compile(rf"\d+(?:[.,]\d+)*|[a-z]+n['’]t\b|{_LETTERS}|[{_UNSPACED}$€£¥₹₩%]", re.IGNORECASE)
+_CAMEL_HUMP = re.compile(r"(?<=[a-z0-9])(?=[A-Z])|(?<=[A-Z])(?=[A-Z][a-z]{2})")
+_TITLES = r"(?<!\b[MDSJ][rst])(?<!\bMrs)(?<!\b[A-Za-z])"
+SENTENCE_BREAK = re.compile(rf"(?:{_TITLES}\.|[!?;…]|\.\.+)[\"”']?(?=\s|$)|\n")
+_CLAUSE_BREAK = re.compile(
+    rf"{SENTENCE_BREAK.pattern}|[,:](?=\s)|\s[-–]+\s|—|\s(?=(?i:and|but|then|plus|also|as well as|because|&)\s)"
+)
+QUOTATION = re.compile(r"\"[^\"]+\"|“[^”]+”|(?<!\w)['‘](?:[^'’]|(?<=\w)['’](?=\w))+['’](?!\w)")
+
+
+class Span(NamedTuple):
+    text: str
+    start: int
+    end: int
+
+
+class Word(NamedTuple):
+    text: str  # Folded.
+    start: int
+    end: int
+    senses: Senses
+
+    @property
+    def is_content(self) -> bool:
+        return self.text not in FUNCTION_WORDS
+
+
+def fold(text: str) -> str:
+    """Lower case, without accents or apostrophes."""
+    if not text.isascii():
+        text = re.sub("[\u0300-\u036f’]", "", unicodedata.normalize("NFKD", text))
+    return text.casefold().replace("'", "")
+
+
+def words(text: str) -> list[Word]:
+    return [Word(word := fold(match[0]), *match.span(), senses(word)) for match in _WORD.finditer(text)]
+
+
+@lru_cache(maxsize=8192)
+def name_words(name: str) -> tuple[Word, ...]:
+    """The words of an identifier or a description."""
+    return tuple(words(_CAMEL_HUMP.sub(" ", name)))
+
+
+def clauses(text: str) -> list[Span]:
+    """Split at punctuation and before conjunctions, but never inside a quotation."""
+    return split(text, _CLAUSE_BREAK)
+
+
+def split(text: str, breaks: re.Pattern[str]) -> list[Span]:
+    masked = QUOTATION.sub(lambda quotation: "_" * len(quotation[0]), text)
+    ends = [match.end() for match in breaks.finditer(masked)]
+    parts = (Span(text[start:end], start, end) for start, end in zip([0, *ends], [*ends, len(text)], strict=True))
+    return [
+        Span(part.text.strip(), part.end - len(part.text.lstrip()), part.start + len(part.text.rstrip()))
+        for part in parts
+        if _WORD.search(part.text)
+    ]
