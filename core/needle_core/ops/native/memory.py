@@ -21,7 +21,6 @@ def aligned_zeros(shape: int | tuple[int, ...], dtype: DTypeLike = np.float32) -
 
 
 def aligned_copy(array: NDArray[Any]) -> NDArray[Any]:
-    """Kernels may read to the end of the copy's last cache line."""
     copy = aligned_zeros(array.shape, array.dtype)
     copy[...] = array
     return copy

@@ -3,7 +3,7 @@
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import cache
+from functools import cache, lru_cache
 from itertools import groupby
 from typing import Any
 
@@ -11,9 +11,20 @@ import numpy as np
 from numpy.typing import NDArray
 
 from needle_core.ops.native.layout import CHUNK, FORMATS, LANES, PAGE, PANEL, QUERY_TILE
-from needle_core.ops.native.memory import aligned_copy, round_up
+from needle_core.ops.native.memory import round_up
 from needle_core.ops.native.packing import pack_matrices, runnable
-from needle_core.ops.native.program import COUNT, FIRST, LAST, RECORD, STRIDE, Argument, Buffer, Recording, Span
+from needle_core.ops.native.program import (
+    COUNT,
+    FIRST,
+    LAST,
+    RECORD,
+    STRIDE,
+    Argument,
+    Buffer,
+    InPlace,
+    Recording,
+    Span,
+)
 from needle_core.ops.protocol import Heads
 from needle_core.runtime import MAX_ROLLBACK, Floats
 from needle_core.weights.quantized import QuantizedMatrix, Tensor
@@ -188,7 +199,7 @@ class NativeOps:
 
 
 def _operand(x: Value | Floats | float) -> Value | Floats:
-    return x if isinstance(x, Value) else aligned_copy(np.atleast_1d(np.asarray(x, np.float32)))
+    return x if isinstance(x, Value) else np.atleast_1d(np.asarray(x, np.float32))
 
 
 def _width(x: Value | Floats | float) -> int:
@@ -202,12 +213,12 @@ def _padded_columns(matrix: QuantizedMatrix) -> int:
 def _table(matrix: QuantizedMatrix) -> tuple[Argument, ...]:
     """The codes are used where they lie, so a mapped table costs only the rows that are looked up."""
     codes, scales = np.ascontiguousarray(matrix.codes), np.ascontiguousarray(matrix.scales, np.float32)
-    return codes, scales, _operand(matrix.levels), scales.shape[1], matrix.bits
+    return InPlace(codes), InPlace(scales), _operand(matrix.levels), scales.shape[1], matrix.bits
 
 
 @cache
 def _ones(width: int) -> Floats:
-    return aligned_copy(np.ones(width, np.float32))
+    return np.ones(width, np.float32)
 
 
 @cache
@@ -215,7 +226,7 @@ def _indices(floats: bytes) -> NDArray[np.int32]:
     return np.frombuffer(floats, np.float32).astype(np.int32)
 
 
-@cache
+@lru_cache(maxsize=1)
 def _turns(head_width: int, theta: float, positions: int) -> Floats:
     angles = np.outer(np.arange(positions), theta ** (-np.arange(0, head_width, 2) / head_width)).astype(np.float32)
-    return aligned_copy(np.hstack([np.cos(angles), np.sin(angles)]))
+    return np.hstack([np.cos(angles), np.sin(angles)])

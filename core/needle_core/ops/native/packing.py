@@ -2,12 +2,13 @@
 
 from collections.abc import Sequence
 from functools import cache
+from itertools import accumulate
 from typing import NamedTuple
 
 import numpy as np
 
 from needle_core.ops.native.layout import FORMATS, LANES, PANEL
-from needle_core.ops.native.memory import aligned_copy, aligned_zeros, round_up
+from needle_core.ops.native.memory import round_up
 from needle_core.runtime import Floats
 from needle_core.weights.quantized import Bytes, QuantizedMatrix, Tensor, quantize_to_bytes
 
@@ -17,7 +18,7 @@ _LEVEL_TOLERANCE = 0.005
 class Packed(NamedTuple):
     """Matrices of one format, stacked."""
 
-    codes: Bytes  # [panels, words of a row, PANEL, 4]
+    codes: np.ndarray  # [panels, 32-bit words of a row, PANEL]
     scales: Floats  # [panels, groups, PANEL]
     levels: Bytes
     bits: int
@@ -34,25 +35,27 @@ def runnable(matrix: Tensor) -> QuantizedMatrix:
 
 
 def pack_matrices(matrices: Sequence[QuantizedMatrix]) -> Packed:
+    """The result is made of views where it can be: a program copies them into place."""
     first = matrices[0]
-    *starts, rows = np.cumsum([0, *(round_up(matrix.shape[0], LANES) for matrix in matrices)]).tolist()
-    panels, words, groups = round_up(rows, PANEL) // PANEL, first.codes.shape[1] // 4, first.scales.shape[1]
-    codes, scales = np.zeros((panels * PANEL, words), np.uint32), np.zeros((panels * PANEL, groups), np.float32)
-    for start, matrix in zip(starts, matrices, strict=True):
-        codes[start : start + matrix.shape[0]] = matrix.codes.view(np.uint32)
-        scales[start : start + matrix.shape[0]] = matrix.scales
+    *starts, rows = accumulate((round_up(matrix.shape[0], LANES) for matrix in matrices), initial=0)
 
-    levels = aligned_zeros(16, np.uint8)
+    def interleave(parts: Sequence[np.ndarray]) -> np.ndarray:
+        stacked = parts[0]
+        if len(stacked) != round_up(rows, PANEL):
+            stacked = np.zeros((round_up(rows, PANEL), stacked.shape[1]), stacked.dtype)
+            for start, part in zip(starts, parts, strict=True):
+                stacked[start : start + len(part)] = part
+        return stacked.reshape(-1, PANEL, stacked.shape[1]).transpose(0, 2, 1)
+
+    codes = interleave([matrix.codes.view(np.uint32) for matrix in matrices])
+    scales = interleave([np.asarray(matrix.scales, np.float32) for matrix in matrices])
+    levels = np.zeros(16, np.uint8)
     if first.bits < 8:
         limit = FORMATS[first.bits].limit
         fit = _whole_levels(first.levels.tobytes(), limit)
         levels[: len(fit.levels)] = fit.levels + limit
-        scales *= fit.step
-    return Packed(_interleave(codes).view(np.uint8), _interleave(scales), levels, first.bits, starts)
-
-
-def _interleave(rows: np.ndarray) -> np.ndarray:
-    return aligned_copy(rows.reshape(-1, PANEL, rows.shape[1]).transpose(0, 2, 1))
+        scales = scales * np.float32(fit.step)
+    return Packed(codes, scales, levels, first.bits, starts)
 
 
 class _Fit(NamedTuple):

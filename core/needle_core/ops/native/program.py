@@ -6,7 +6,7 @@ its stage has a place in each token's row; the others live in a thread's scratch
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
@@ -41,10 +41,16 @@ class Base(NamedTuple):
     kind: int
 
 
+class InPlace(NamedTuple):
+    """An array to use where it lies. Other arrays are copied, in the order of their use, into one stretch of memory."""
+
+    array: np.ndarray
+
+
 RECORD, FIRST, LAST, COUNT = map(Base, (layout.RECORD, layout.FIRST, layout.LAST, layout.COUNT))
 STRIDE = Base(-1)  # Floats from one token's row to the next.
 
-Argument = Span | Base | np.ndarray | int
+Argument = Span | Base | InPlace | np.ndarray | int
 
 
 @dataclass
@@ -104,8 +110,12 @@ class Program:
         self.records = np.zeros((max_tokens, layout.RECORD_SIZE), np.int64)
         self._scratches = aligned_zeros((team.size, scratch))
         stages = [stage for stage in recording.stages if stage.steps]
-        self._constants = [a for stage in stages for _, step in stage.steps for a in step if isinstance(a, np.ndarray)]
-        self._steps = [np.array([_encode(*step, stride) for step in stage.steps], np.int64) for stage in stages]
+        arguments = [argument for stage in stages for _, step in stage.steps for argument in step]
+        self._in_place = [argument for argument in arguments if isinstance(argument, InPlace)]
+        self._constants, addresses = _gather([argument for argument in arguments if isinstance(argument, np.ndarray)])
+        self._steps = [
+            np.array([_encode(*step, stride, addresses) for step in stage.steps], np.int64) for stage in stages
+        ]
         self._stages = np.array(
             [
                 (steps.ctypes.data, len(steps), stage.chunk_items, stage.chunk_tokens)
@@ -150,7 +160,19 @@ def _place(buffers: Sequence[Buffer], start: int) -> int:
     return end
 
 
-def _encode(kernel: str, arguments: Sequence[Any], stride: int) -> list[int]:
+def _gather(arrays: Sequence[np.ndarray]) -> tuple[np.ndarray, dict[int, int]]:
+    """Copy arrays end to end, which suits prefetching and huge pages. Return the copy and each one's address by id."""
+    distinct = {id(array): array for array in arrays}
+    memory = aligned_zeros(sum(round_up(array.nbytes, LINE) for array in distinct.values()), np.uint8)
+    addresses, base, offset = {}, memory.ctypes.data, 0
+    for key, array in distinct.items():
+        memory[offset : offset + array.nbytes].view(array.dtype).reshape(array.shape)[...] = array
+        addresses[key] = base + offset
+        offset += round_up(array.nbytes, LINE)
+    return memory, addresses
+
+
+def _encode(kernel: str, arguments: Sequence[Argument], stride: int, addresses: dict[int, int]) -> list[int]:
     step = [library.address(kernel)]
     for argument in arguments:
         if isinstance(argument, Span):
@@ -160,6 +182,8 @@ def _encode(kernel: str, arguments: Sequence[Any], stride: int) -> list[int]:
             )
         elif isinstance(argument, Base):
             step += (layout.ABSOLUTE, stride) if argument == STRIDE else (argument.kind, 0)
+        elif isinstance(argument, InPlace):
+            step += layout.ABSOLUTE, argument.array.ctypes.data
         else:
-            step += layout.ABSOLUTE, argument.ctypes.data if isinstance(argument, np.ndarray) else argument
+            step += layout.ABSOLUTE, addresses[id(argument)] if isinstance(argument, np.ndarray) else argument
     return step + [0] * (layout.STEP_SIZE - len(step))

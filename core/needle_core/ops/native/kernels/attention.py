@@ -39,21 +39,26 @@ _SLOT, _GROUPS, _SHARING, _KEY_WIDTH, _VALUE_WIDTH, _CAUSAL, _WINDOW, _BAND = ra
 
 
 @helper
-def _keys(record: Any, step: Any, page: int, group: int) -> Any:
+def _keys(record: Any, step: Any, position: int, group: int) -> Any:
     group_size = PAGE * (step[_KEY_WIDTH] + step[_VALUE_WIDTH])
-    return floats_at(ints_at(record[PAGES])[page]) + step[_SLOT] + group * group_size
+    return floats_at(ints_at(record[PAGES])[position // PAGE]) + step[_SLOT] + group * group_size
+
+
+@helper
+def _values(record: Any, step: Any, position: int, group: int) -> Any:
+    return _keys(record, step, position, group) + PAGE * step[_KEY_WIDTH]
 
 
 @kernel
 def store_keys(k: Floats, v: Floats, record: Ints, step: Ints) -> None:
     key_width, value_width = step[_KEY_WIDTH], step[_VALUE_WIDTH]
-    page, column = divmod(record[POSITION], PAGE)
+    column = record[POSITION] % PAGE
     for group in range(step[_GROUPS]):
-        keys = _keys(record, step, page, group)
+        keys, values = _keys(record, step, record[POSITION], group), _values(record, step, record[POSITION], group)
         for i in range(key_width):
             keys[i * PAGE + column] = k[group * key_width + i]
         for i in range(0, value_width, LANES):
-            store(keys + key_width * PAGE + column * value_width + i, load(v + group * value_width + i))
+            store(values + column * value_width + i, load(v + group * value_width + i))
 
 
 @helper
@@ -93,10 +98,13 @@ def _attend(
         source = q + query // heads * stride + (head + query % heads) * key_width
         for i in range(0, key_width, LANES):
             store(queries + query * key_width + i, load(source + i) * factor)
-    for at in range(start, stop, PAGE):
-        if not gap <= at < resume:
-            keys, width = _keys(records, step, at // PAGE, group), min(PAGE, end - at)
-            multiply_rows(count, scores + at, pitch, queries, key_width, keys, PAGE, key_width, width, False)
+    first = at = resume if start == gap else start
+    while at < stop:
+        keys, width = _keys(records, step, at, group), min(PAGE, end - at)
+        following = resume if at + PAGE == gap else at + PAGE
+        upcoming = _keys(records, step, following, group) if following < stop else _values(records, step, first, group)
+        multiply_rows(count, scores + at, pitch, queries, key_width, keys, PAGE, key_width, width, False, upcoming)
+        at = following
 
     for query in range(count):
         own = scores + query * pitch
@@ -108,12 +116,15 @@ def _attend(
         peak = maximum(peak_of(own, start, gap), peak_of(own, resume, end))
         masses[query] = total(exponentiate(own, resume, end, peak, exponentiate(own, start, gap, peak, splat(0.0))))
 
-    begun = False
-    for at in range(start, stop, PAGE):
-        if not gap <= at < resume:
-            values, depth = _keys(records, step, at // PAGE, group) + key_width * PAGE, min(PAGE, stop - at)
-            multiply_rows(count, sums, value_width, scores + at, pitch, values, value_width, depth, value_width, begun)
-            begun = True
+    at = first
+    while at < stop:
+        values, depth, begun = _values(records, step, at, group), min(PAGE, stop - at), at != first
+        following = resume if at + PAGE == gap else at + PAGE
+        upcoming = _values(records, step, following if following < stop else at, group)
+        multiply_rows(
+            count, sums, value_width, scores + at, pitch, values, value_width, depth, value_width, begun, upcoming
+        )
+        at = following
     for query in range(count):
         target = out + query // heads * stride + (head + query % heads) * value_width
         share = splat(1 / masses[query])

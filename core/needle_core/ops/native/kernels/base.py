@@ -82,6 +82,10 @@ def write(builder: ir.IRBuilder, pointer: ir.Value, value: ir.Value) -> None:
     builder.store(value, builder.bitcast(pointer, value.type.as_pointer()), align=1)
 
 
+def prefetch(builder: ir.IRBuilder, pointer: ir.Value) -> None:
+    call(builder, "llvm.prefetch.p0", ir.VoidType(), builder.bitcast(pointer, I8.as_pointer()), I32(0), I32(3), I32(1))
+
+
 def pick(builder: ir.IRBuilder, vector: ir.Value, lanes: Iterable[int]) -> ir.Value:
     indices = list(lanes)
     return builder.shuffle_vector(vector, vector, ir.VectorType(I32, len(indices))(indices))

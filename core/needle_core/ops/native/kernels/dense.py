@@ -14,6 +14,7 @@ from needle_core.ops.native.kernels.base import (
     for_each_count,
     kernel,
     multiply_add,
+    prefetch,
     read,
     write,
 )
@@ -22,10 +23,10 @@ from needle_core.ops.native.layout import LANES, PANEL, QUERY_TILE
 
 
 def _tile(builder: ir.IRBuilder, rows: int, *arguments: ir.Value) -> None:
-    out, out_stride, a, a_stride, b, b_stride, depth, width, accumulate = arguments
+    out, out_stride, a, a_stride, b, b_stride, depth, width, accumulate, upcoming = arguments
     cells = [(row, column) for row in range(rows) for column in range(0, PANEL, LANES)]
     sums = {cell: cgutils.alloca_once(builder, VECTOR) for cell in cells}
-    with cgutils.for_range_slice(builder, I64(0), width, I64(PANEL)) as (panel, _):
+    with cgutils.for_range_slice(builder, I64(0), width, I64(PANEL)) as (panel, index):
         places = {(r, c): advance(builder, out, builder.mul(out_stride, I64(r)), panel, c) for r, c in cells}
         for cell in cells:
             builder.store(VECTOR(None), sums[cell])
@@ -33,6 +34,8 @@ def _tile(builder: ir.IRBuilder, rows: int, *arguments: ir.Value) -> None:
             for cell in cells:
                 builder.store(read(builder, VECTOR, places[cell]), sums[cell])
         with cgutils.for_range(builder, depth) as term:
+            lines = builder.add(builder.mul(index, depth), term.index)
+            prefetch(builder, advance(builder, upcoming, builder.mul(lines, I64(PANEL))))
             for row, column in cells:
                 left = builder.load(advance(builder, a, builder.mul(a_stride, I64(row)), term.index))
                 right = read(builder, VECTOR, advance(builder, b, builder.mul(term.index, b_stride), panel, column))
@@ -42,7 +45,8 @@ def _tile(builder: ir.IRBuilder, rows: int, *arguments: ir.Value) -> None:
             write(builder, places[cell], builder.load(sums[cell]))
 
 
-# multiply_rows(rows, out, out_stride, a, a_stride, b, b_stride, depth, width, accumulate), for up to QUERY_TILE rows.
+# multiply_rows(rows, out, out_stride, a, a_stride, b, b_stride, depth, width, accumulate, upcoming) takes up to
+# QUERY_TILE rows. Meanwhile it fetches as much memory from `upcoming` as it reads from `b`.
 multiply_rows: Any = emitted(None)(for_each_count(QUERY_TILE, _tile))
 
 
@@ -52,7 +56,9 @@ def matmul(out: Floats, a: Floats, b: Floats, rows: int, depth: int, width: int)
     while row < rows:
         # Two tiles of four keep the multipliers busier than six and two.
         count = 4 if rows - row == 8 else min(QUERY_TILE, rows - row)
-        multiply_rows(count, out + row * width, width, a + row * depth, depth, b, width, depth, width, False)
+        multiply_rows(
+            count, out + row * width, width, a + row * depth, depth, b, width, depth, width, False, b + depth * width
+        )
         row += count
 
 

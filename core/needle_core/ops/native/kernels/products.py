@@ -14,13 +14,13 @@ from needle_core.ops.native.kernels.base import (
     Floats,
     advance,
     broadcast,
-    call,
     emitted,
     filled,
     for_each_count,
     kernel,
     multiply_add,
     pick,
+    prefetch,
     read,
     write,
 )
@@ -36,19 +36,19 @@ from needle_core.ops.native.kernels.instructions import (
 from needle_core.ops.native.kernels.vectors import VECTOR
 from needle_core.ops.native.layout import CHUNK, FORMATS, LANES, PANEL
 
-_TILE = 4  # Tokens that share each load of weights.
-_HALVES = range(PANEL // LANES)
 _LINE = 4 * PANEL  # A panel is stored as lines, each holding one 32-bit word of every row.
-_PREFETCH_BYTES = 2048
+_PREFETCH_BYTES = 4096
+
+# Tokens that share each load of weights. Narrow weights take work to unpack, so more tokens share each.
+_BYTE_TILE, _NARROW_TILE = 4, 8
 
 
-def _planes(builder: ir.IRBuilder, bits: int, line: ir.Value, levels: ir.Value) -> Iterator[list[ir.Value]]:
-    """Unpack a line into byte weights, four columns of the panel at a time."""
-    packed = [read(builder, BYTES, advance(builder, line, 32 * half)) for half in _HALVES]
+def _planes(builder: ir.IRBuilder, bits: int, packed: list[ir.Value], levels: ir.Value) -> Iterator[list[ir.Value]]:
+    """Unpack words into byte weights, four columns at a time."""
     if bits == 8:
         yield packed
         return
-    tables = [levels] if bits == 4 else [pick(builder, levels, (i >> shift & 3 for i in range(16))) for shift in (0, 2)]
+    tables = [levels] if bits == 4 else [pick(builder, levels, (i >> by & 3 for i in range(16))) for by in (0, 2)]
     for shift in (0, 4):
         shifted = (builder.lshr(builder.bitcast(half, SHORT_SUMS), filled(SHORT_SUMS, shift)) for half in packed)
         nibbles = [builder.and_(builder.bitcast(half, BYTES), filled(BYTES, 15)) for half in shifted]
@@ -57,12 +57,21 @@ def _planes(builder: ir.IRBuilder, bits: int, line: ir.Value, levels: ir.Value) 
 
 
 def _tile(bits: int, builder: ir.IRBuilder, tokens: int, *arguments: ir.Value) -> None:
+    """Take the panel's two halves together while all their sums fit in registers, and else in turn."""
+    if bits == 8 or tokens <= 2:
+        _multiply_halves(bits, builder, tokens, [I64(0), I64(LANES)], *arguments)
+    else:
+        with cgutils.for_range_slice(builder, I64(0), I64(PANEL), I64(LANES)) as (half, _):
+            _multiply_halves(bits, builder, tokens, [half], *arguments)
+
+
+def _multiply_halves(bits: int, builder: ir.IRBuilder, tokens: int, rows: list[ir.Value], *arguments: ir.Value) -> None:
     out, x, stride, codes, scales, level_table, groups = arguments
     form = FORMATS[bits]
     lines, planes = form.group * bits // 32, 8 // bits
     sum_type = SHORT_SUMS if HAS_SHORT_SUMS and form.norm_limit else SUMS
     levels = read(builder, ir.VectorType(I8, 16), level_table)
-    cells = [(token, half) for token in range(tokens) for half in _HALVES]
+    cells = [(token, half) for token in range(tokens) for half in range(len(rows))]
     totals = {cell: cgutils.alloca_once_value(builder, VECTOR(None)) for cell in cells}
     sums = {cell: cgutils.alloca_once(builder, sum_type) for cell in cells}
 
@@ -78,23 +87,26 @@ def _tile(bits: int, builder: ir.IRBuilder, tokens: int, *arguments: ir.Value) -
             builder.store(word(inputs[token], sum_type, form.group // 4 + 1), sums[token, half])
         with cgutils.for_range(builder, I64(lines)) as step:
             line = advance(builder, codes, times(group.index, lines * _LINE), times(step.index, _LINE))
-            ahead = advance(builder, line, _PREFETCH_BYTES)
-            call(builder, "llvm.prefetch.p0", ir.VoidType(), ahead, I32(0), I32(3), I32(1))
-            for plane, weights in enumerate(_planes(builder, bits, line, levels)):
+            prefetch(builder, advance(builder, line, _PREFETCH_BYTES))
+            packed = [read(builder, BYTES, advance(builder, line, times(row, 4))) for row in rows]
+            for plane, weights in enumerate(_planes(builder, bits, packed, levels)):
                 for token, half in cells:
                     four = word(inputs[token], BYTES, times(step.index, planes), plane)
                     cell = sums[token, half]
                     builder.store(accumulate(builder, builder.load(cell), weights[half], four), cell)
+        prefetch(builder, advance(builder, scales, times(group.index, PANEL), 8 * PANEL))
         for token, half in cells:
-            row_scales = read(builder, VECTOR, advance(builder, scales, times(group.index, PANEL), half * LANES))
+            row_scales = read(builder, VECTOR, advance(builder, scales, times(group.index, PANEL), rows[half]))
             scale = builder.fmul(row_scales, word(inputs[token], VECTOR, form.group // 4))
             exact = builder.sitofp(widen(builder, builder.load(sums[token, half])), VECTOR)
             builder.store(multiply_add(builder, exact, scale, builder.load(totals[token, half])), totals[token, half])
     for token, half in cells:
-        write(builder, advance(builder, out, times(stride, token), half * LANES), builder.load(totals[token, half]))
+        write(builder, advance(builder, out, times(stride, token), rows[half]), builder.load(totals[token, half]))
 
 
-_tile_2, _tile_4, _tile_8 = (emitted(None)(for_each_count(_TILE, partial(_tile, bits))) for bits in FORMATS)
+_tile_2, _tile_4, _tile_8 = (
+    emitted(None)(for_each_count(_BYTE_TILE if bits == 8 else _NARROW_TILE, partial(_tile, bits))) for bits in FORMATS
+)
 
 
 @kernel
@@ -113,23 +125,20 @@ def multiply(
     bits: int,
 ) -> None:
     """An item is one panel of the matrix times one chunk of the tokens."""
-    panel_bytes = PANEL * groups * (32 if bits == 2 else 64)
+    panel_bytes, tile = PANEL * groups * (32 if bits == 2 else 64), _BYTE_TILE if bits == 8 else _NARROW_TILE
     chunk, panel = first // panels, first % panels
     for _ in range(first, last):
-        stop = min(tokens, (chunk + 1) * CHUNK)
-        for token in range(chunk * CHUNK, stop, _TILE):
-            count, row = min(_TILE, stop - token), token * stride
-            target, weights, factors = (
-                out + row + panel * PANEL,
-                codes + panel * panel_bytes,
-                scales + panel * groups * PANEL,
-            )
+        weights, factors = codes + panel * panel_bytes, scales + panel * groups * PANEL
+        token, stop = chunk * CHUNK, min(tokens, (chunk + 1) * CHUNK)
+        while token < stop:
+            count, source, target = min(tile, stop - token), x + token * stride, out + token * stride + panel * PANEL
             if bits == 2:
-                _tile_2(count, target, x + row, stride, weights, factors, levels, groups)
+                _tile_2(count, target, source, stride, weights, factors, levels, groups)
             elif bits == 4:
-                _tile_4(count, target, x + row, stride, weights, factors, levels, groups)
+                _tile_4(count, target, source, stride, weights, factors, levels, groups)
             else:
-                _tile_8(count, target, x + row, stride, weights, factors, levels, groups)
+                _tile_8(count, target, source, stride, weights, factors, levels, groups)
+            token += count
         panel += 1
         if panel == panels:
             chunk, panel = chunk + 1, 0
