@@ -27,10 +27,10 @@ STAGE_SIZE = 4
 # A job is a program to run on a block of tokens.
 STAGES, STAGE_COUNT, ROWS, ROW_BYTES, RECORDS, SCRATCHES, SCRATCH_BYTES, TOKENS, THREADS = range(9)
 
-# What a team's threads share. FINISHED has a cache line to itself.
-CLAIMED, OFFERED, JOB, STAGE, FIRST_TICKET, TICKETS = range(6)
-FINISHED = 16
-BOARD_SIZE = 32
+# A team's board has a row for what the leader offers, then a row for each thread. Rows share no cache line.
+OFFERED, JOB, STAGE = range(3)
+CLAIMED, FINISHED = range(2)
+BOARD_ROW = 16
 
 
 class Format(NamedTuple):

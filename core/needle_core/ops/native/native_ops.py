@@ -105,7 +105,8 @@ class NativeOps:
         panels, groups, _ = scales.shape
         padded = self.resize(x, _padded_columns(matrices[0]))
         quantized = self.step("quantize", groups * FORMATS[bits].group_words, padded, groups, bits)
-        out, weights = self.new(panels * PANEL), (codes, scales, levels, panels, groups, bits)
+        out = self.new(panels * PANEL)
+        weights = codes, scales, levels, panels, groups, bits, self._scratch(PANEL * padded.width // 4)
         if panels <= _UNSHARED_PANELS:
             self.recording.for_each_token("multiply", out, quantized, 0, 0, panels, 1, *weights)
         else:

@@ -10,7 +10,7 @@ import numpy as np
 from needle_core.errors import InputError
 from needle_core.once import once
 from needle_core.ops.native import library
-from needle_core.ops.native.layout import BOARD_SIZE
+from needle_core.ops.native.layout import BOARD_ROW
 from needle_core.ops.native.memory import aligned_zeros
 
 _DEFAULT_THREADS = 4  # A small model's stages are too short to share between more.
@@ -31,14 +31,14 @@ class Team:
 
     def __init__(self, size: int) -> None:
         self.size = size
-        self._lead, self._assist = library.function("lead", 2), library.function("assist", 2)
+        self._lead, self._assist = library.function("lead", 2), library.function("assist", 3)
         self._reset()
         os.register_at_fork(after_in_child=self._reset)
         atexit.register(self._dismiss)
 
     def _reset(self) -> None:
         self.lock = threading.Lock()
-        self._board = aligned_zeros(BOARD_SIZE, np.int64)
+        self._board = aligned_zeros((1 + self.size, BOARD_ROW), np.int64)
         self._board_address = self._board.ctypes.data
         self._helpers: list[threading.Thread] = []
         self._calls: SimpleQueue[bool] = SimpleQueue()
@@ -56,7 +56,7 @@ class Team:
 
     def _help(self, thread: int) -> None:
         while True:
-            self._assist(self._board_address, thread)
+            self._assist(self._board_address, thread, self.size)
             self._asleep.append(None)
             if not self._calls.get():
                 return

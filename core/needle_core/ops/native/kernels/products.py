@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from functools import partial
+from itertools import chain
 
 from llvmlite import ir
 from numba.core import cgutils
@@ -34,20 +35,23 @@ from needle_core.ops.native.kernels.instructions import (
     widen,
 )
 from needle_core.ops.native.kernels.vectors import VECTOR
-from needle_core.ops.native.layout import CHUNK, FORMATS, LANES, PANEL
+from needle_core.ops.native.layout import CHUNK, FORMATS, LANES, PANEL, Format
 
+_HALVES = range(PANEL // LANES)
 _LINE = 4 * PANEL  # A panel is stored as lines, each holding one 32-bit word of every row.
 _PREFETCH_BYTES = 4096
+_TILE = 4  # Tokens that share each load of weights.
+_FEW = 15  # For more tokens than this, it pays to unpack a panel of narrow weights into bytes first.
 
-# Tokens that share each load of weights. Narrow weights take work to unpack, so more tokens share each.
-_BYTE_TILE, _NARROW_TILE = 4, 8
 
-
-def _planes(builder: ir.IRBuilder, bits: int, packed: list[ir.Value], levels: ir.Value) -> Iterator[list[ir.Value]]:
-    """Unpack words into byte weights, four columns at a time."""
+def _planes(builder: ir.IRBuilder, bits: int, line: ir.Value, level_table: ir.Value) -> Iterator[list[ir.Value]]:
+    """Unpack a line into byte weights, four columns of the panel at a time."""
+    prefetch(builder, advance(builder, line, _PREFETCH_BYTES))
+    packed = [read(builder, BYTES, advance(builder, line, 32 * half)) for half in _HALVES]
     if bits == 8:
         yield packed
         return
+    levels = read(builder, ir.VectorType(I8, 16), level_table)
     tables = [levels] if bits == 4 else [pick(builder, levels, (i >> by & 3 for i in range(16))) for by in (0, 2)]
     for shift in (0, 4):
         shifted = (builder.lshr(builder.bitcast(half, SHORT_SUMS), filled(SHORT_SUMS, shift)) for half in packed)
@@ -56,22 +60,18 @@ def _planes(builder: ir.IRBuilder, bits: int, packed: list[ir.Value], levels: ir
             yield [look_up(builder, table, half) for half in nibbles]
 
 
-def _tile(bits: int, builder: ir.IRBuilder, tokens: int, *arguments: ir.Value) -> None:
-    """Take the panel's two halves together while all their sums fit in registers, and else in turn."""
-    if bits == 8 or tokens <= 2:
-        _multiply_halves(bits, builder, tokens, [I64(0), I64(LANES)], *arguments)
-    else:
-        with cgutils.for_range_slice(builder, I64(0), I64(PANEL), I64(LANES)) as (half, _):
-            _multiply_halves(bits, builder, tokens, [half], *arguments)
+def _unpack(bits: int, builder: ir.IRBuilder, out: ir.Value, codes: ir.Value, levels: ir.Value, size: ir.Value) -> None:
+    with cgutils.for_range_slice(builder, I64(0), size, I64(_LINE)) as (offset, _):
+        target = advance(builder, out, builder.mul(offset, I64(8 // bits)))
+        for index, weights in enumerate(chain(*_planes(builder, bits, advance(builder, codes, offset), levels))):
+            write(builder, advance(builder, target, 32 * index), weights)
 
 
-def _multiply_halves(bits: int, builder: ir.IRBuilder, tokens: int, rows: list[ir.Value], *arguments: ir.Value) -> None:
-    out, x, stride, codes, scales, level_table, groups = arguments
-    form = FORMATS[bits]
+def _tile(form: Format, bits: int, builder: ir.IRBuilder, tokens: int, *arguments: ir.Value) -> None:
+    out, x, stride, codes, scales, levels, groups = arguments
     lines, planes = form.group * bits // 32, 8 // bits
     sum_type = SHORT_SUMS if HAS_SHORT_SUMS and form.norm_limit else SUMS
-    levels = read(builder, ir.VectorType(I8, 16), level_table)
-    cells = [(token, half) for token in range(tokens) for half in range(len(rows))]
+    cells = [(token, half) for token in range(tokens) for half in _HALVES]
     totals = {cell: cgutils.alloca_once_value(builder, VECTOR(None)) for cell in cells}
     sums = {cell: cgutils.alloca_once(builder, sum_type) for cell in cells}
 
@@ -87,25 +87,25 @@ def _multiply_halves(bits: int, builder: ir.IRBuilder, tokens: int, rows: list[i
             builder.store(word(inputs[token], sum_type, form.group // 4 + 1), sums[token, half])
         with cgutils.for_range(builder, I64(lines)) as step:
             line = advance(builder, codes, times(group.index, lines * _LINE), times(step.index, _LINE))
-            prefetch(builder, advance(builder, line, _PREFETCH_BYTES))
-            packed = [read(builder, BYTES, advance(builder, line, times(row, 4))) for row in rows]
-            for plane, weights in enumerate(_planes(builder, bits, packed, levels)):
+            for plane, weights in enumerate(_planes(builder, bits, line, levels)):
                 for token, half in cells:
                     four = word(inputs[token], BYTES, times(step.index, planes), plane)
                     cell = sums[token, half]
                     builder.store(accumulate(builder, builder.load(cell), weights[half], four), cell)
         prefetch(builder, advance(builder, scales, times(group.index, PANEL), 8 * PANEL))
         for token, half in cells:
-            row_scales = read(builder, VECTOR, advance(builder, scales, times(group.index, PANEL), rows[half]))
+            row_scales = read(builder, VECTOR, advance(builder, scales, times(group.index, PANEL), half * LANES))
             scale = builder.fmul(row_scales, word(inputs[token], VECTOR, form.group // 4))
             exact = builder.sitofp(widen(builder, builder.load(sums[token, half])), VECTOR)
             builder.store(multiply_add(builder, exact, scale, builder.load(totals[token, half])), totals[token, half])
     for token, half in cells:
-        write(builder, advance(builder, out, times(stride, token), rows[half]), builder.load(totals[token, half]))
+        write(builder, advance(builder, out, times(stride, token), half * LANES), builder.load(totals[token, half]))
 
 
-_tile_2, _tile_4, _tile_8 = (
-    emitted(None)(for_each_count(_BYTE_TILE if bits == 8 else _NARROW_TILE, partial(_tile, bits))) for bits in FORMATS
+_unpack_2, _unpack_4 = (emitted(None)(partial(_unpack, bits)) for bits in (2, 4))
+_packed_2, _packed_4 = (emitted(None)(for_each_count(_TILE, partial(_tile, FORMATS[bits], bits))) for bits in (2, 4))
+_bytes_2, _bytes_4, _bytes_8 = (
+    emitted(None)(for_each_count(_TILE, partial(_tile, form, 8))) for form in FORMATS.values()
 )
 
 
@@ -123,22 +123,33 @@ def multiply(
     panels: int,
     groups: int,
     bits: int,
+    scratch: Bytes,
 ) -> None:
     """An item is one panel of the matrix times one chunk of the tokens."""
-    panel_bytes, tile = PANEL * groups * (32 if bits == 2 else 64), _BYTE_TILE if bits == 8 else _NARROW_TILE
+    panel_bytes = PANEL * groups * (32 if bits == 2 else 64)
+    chunks = (tokens + CHUNK - 1) // CHUNK
+    even_chunk = (tokens + chunks * _TILE - 1) // (chunks * _TILE) * _TILE
     chunk, panel = first // panels, first % panels
     for _ in range(first, last):
         weights, factors = codes + panel * panel_bytes, scales + panel * groups * PANEL
-        token, stop = chunk * CHUNK, min(tokens, (chunk + 1) * CHUNK)
-        while token < stop:
-            count, source, target = min(tile, stop - token), x + token * stride, out + token * stride + panel * PANEL
-            if bits == 2:
-                _tile_2(count, target, source, stride, weights, factors, levels, groups)
-            elif bits == 4:
-                _tile_4(count, target, source, stride, weights, factors, levels, groups)
+        start, stop = chunk * even_chunk, min(tokens, (chunk + 1) * even_chunk)
+        unpacked = bits != 8 and stop - start > _FEW
+        if unpacked and bits == 2:
+            _unpack_2(scratch, weights, levels, panel_bytes)
+        elif unpacked:
+            _unpack_4(scratch, weights, levels, panel_bytes)
+        for token in range(start, stop, _TILE):
+            count, source, target = min(_TILE, stop - token), x + token * stride, out + token * stride + panel * PANEL
+            if bits == 8:
+                _bytes_8(count, target, source, stride, weights, factors, levels, groups)
+            elif unpacked and bits == 2:
+                _bytes_2(count, target, source, stride, scratch, factors, levels, groups)
+            elif unpacked:
+                _bytes_4(count, target, source, stride, scratch, factors, levels, groups)
+            elif bits == 2:
+                _packed_2(count, target, source, stride, weights, factors, levels, groups)
             else:
-                _tile_8(count, target, source, stride, weights, factors, levels, groups)
-            token += count
+                _packed_4(count, target, source, stride, weights, factors, levels, groups)
         panel += 1
         if panel == panels:
             chunk, panel = chunk + 1, 0

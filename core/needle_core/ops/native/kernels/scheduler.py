@@ -1,7 +1,8 @@
 """Running a program's stages on a team of threads.
 
-The leader offers each stage as a few tickets, and any thread may claim one. Nobody waits for a thread that holds no
-ticket, so a helper that is asleep or has lost its core slows nothing down.
+Each stage is cut into a few tickets for each thread. A thread takes its own first, so that its tokens and weights stay
+in its cache, and then any that are left. Nobody waits for a thread that holds no ticket, so a helper that is asleep or
+has lost its core slows nothing down.
 """
 
 from typing import Any
@@ -13,7 +14,8 @@ from numba.core import cgutils
 from needle_core.ops.native import layout as at
 from needle_core.ops.native.kernels.base import I32, I64, Ints, advance, call, emitted, helper, ints_at, kernel
 
-_SPINS_BEFORE_YIELDING = 4000
+_TICKETS = 4
+_SPINS_BEFORE_YIELDING = 40_000
 _YIELDS_BEFORE_SLEEPING = 2000
 
 
@@ -25,11 +27,6 @@ def _get(builder: ir.IRBuilder, pointer: ir.Value) -> ir.Value:
 @emitted(None)
 def _set(builder: ir.IRBuilder, pointer: ir.Value, value: ir.Value) -> None:
     builder.store_atomic(value, pointer, "release", 8)
-
-
-@emitted(None)
-def _increment(builder: ir.IRBuilder, pointer: ir.Value) -> None:
-    builder.atomic_rmw("add", pointer, I64(1), "release")
 
 
 @emitted(types.boolean)
@@ -78,49 +75,60 @@ def _run_items(job: Any, stage: Any, first: int, last: int, thread: int) -> None
 
 
 @helper
-def _take_ticket(board: Any, thread: int) -> bool:
-    """Do one ticket's work if any is on offer, and say whether one was."""
-    ticket = _get(board + at.CLAIMED)
-    if ticket >= _get(board + at.OFFERED):
-        return False
-    if _advance_from(board + at.CLAIMED, ticket):
-        # The leader leaves these fields alone until this ticket is finished.
-        job, stage = ints_at(board[at.JOB]), ints_at(board[at.STAGE])
-        items, share, shares = _items(job, stage), ticket - board[at.FIRST_TICKET], board[at.TICKETS]
-        _run_items(job, stage, items * share // shares, items * (share + 1) // shares, thread)
-        _increment(board + at.FINISHED)
-    return True
+def _take_tickets(board: Any, thread: int, threads: int, offered: int) -> None:
+    finished = board + (1 + thread) * at.BOARD_ROW + at.FINISHED
+    for turn in range(threads):
+        owner = (thread + turn) % threads
+        claimed = board + (1 + owner) * at.BOARD_ROW + at.CLAIMED
+        while True:
+            ticket = _get(claimed)
+            if ticket >= offered:
+                break
+            if _advance_from(claimed, ticket):
+                # The leader leaves the job and stage alone until this ticket is finished.
+                job, stage = ints_at(board[at.JOB]), ints_at(board[at.STAGE])
+                items, share, shares = _items(job, stage), owner * _TICKETS + ticket % _TICKETS, threads * _TICKETS
+                _run_items(job, stage, items * share // shares, items * (share + 1) // shares, thread)
+                _set(finished, finished[0] + 1)
+
+
+@helper
+def _finished(board: Any, threads: int) -> int:
+    count = 0
+    for thread in range(threads):
+        count += _get(board + (1 + thread) * at.BOARD_ROW + at.FINISHED)
+    return count
 
 
 @kernel
 def lead(board: Ints, job_address: int) -> None:
     job = ints_at(job_address)
+    threads = job[at.THREADS]
     for index in range(job[at.STAGE_COUNT]):
         stage_address = job[at.STAGES] + index * 8 * at.STAGE_SIZE
         stage = ints_at(stage_address)
-        items = _items(job, stage)
-        if items == 1 or job[at.THREADS] == 1:
-            _run_items(job, stage, 0, items, 0)
+        if threads == 1 or _items(job, stage) == 1:
+            _run_items(job, stage, 0, _items(job, stage), 0)
             continue
-        tickets = min(items, job[at.THREADS] * (2 if job[at.TOKENS] < 16 else 4))
-        board[at.JOB], board[at.STAGE] = job_address, stage_address
-        board[at.FIRST_TICKET], board[at.TICKETS] = board[at.OFFERED], tickets
-        offered = board[at.OFFERED] + tickets
+        board[at.JOB], board[at.STAGE], offered = job_address, stage_address, board[at.OFFERED] + _TICKETS
         _set(board + at.OFFERED, offered)
-        while _take_ticket(board, 0):
-            pass
+        _take_tickets(board, 0, threads, offered)
         spins = 0
-        while _get(board + at.FINISHED) < offered:
+        while _finished(board, threads) < offered * threads:
             spins += 1
             if spins > _SPINS_BEFORE_YIELDING:
                 _yield_core()
 
 
 @kernel
-def assist(board: Ints, thread: int) -> None:
+def assist(board: Ints, thread: int, threads: int) -> None:
     """Take tickets until none has been offered for about a millisecond."""
-    idle = 0
+    seen = idle = 0
     while idle < _SPINS_BEFORE_YIELDING + _YIELDS_BEFORE_SLEEPING:
-        idle = 0 if _take_ticket(board, thread) else idle + 1
+        offered = _get(board + at.OFFERED)
+        if offered != seen:
+            _take_tickets(board, thread, threads, offered)
+            seen, idle = offered, 0
+        idle += 1
         if idle > _SPINS_BEFORE_YIELDING:
             _yield_core()
