@@ -21,6 +21,10 @@ class InputError(NeedleError, ValueError):
     """A request, option or file is malformed or past a limit."""
 
 
+class TooLongError(InputError):
+    """A request, with its tools and results, does not fit the model."""
+
+
 class NoCallError(NeedleError, ValueError):
     """A call was required, and none may run. The message says why."""
 

@@ -6,7 +6,7 @@ from typing import Self
 
 import numpy as np
 
-from needle_core.errors import InputError
+from needle_core.errors import InputError, TooLongError
 from needle_core.networks.heads import Pool, ProbeHead
 from needle_core.runtime import MAX_ROLLBACK, Feed, Floats
 
@@ -60,7 +60,7 @@ class TokenContext:
 def check_tokens(tokens: Sequence[int], used: int, vocab_size: int, max_tokens: int) -> None:
     """Kernels index memory by token and position, so both are checked before any runs."""
     if used + len(tokens) > max_tokens:
-        raise InputError(f"{used + len(tokens)} tokens are more than the model's limit of {max_tokens}.")
+        raise TooLongError(f"{used + len(tokens)} tokens are more than the model's limit of {max_tokens}.")
     if tokens and not 0 <= min(tokens) <= max(tokens) < vocab_size:
         raise InputError(f"Token ids must be from 0 to {vocab_size - 1}.")
 
