@@ -20,8 +20,9 @@ class TorchOps:
     """
 
     def __init__(self, tokens: Tensor, pinned: Tensor | None = None, lengths: Tensor | None = None) -> None:
-        self.tokens, self.pinned, self.lengths = tokens, pinned, lengths
+        self.tokens, self.lengths = tokens, lengths
         self.positions = torch.arange(tokens.shape[1], device=tokens.device)
+        self.is_pinned = None if pinned is None else self.positions < pinned[:, None, None, None]
 
     def constant(self, array: NDArray[Any]) -> Tensor:
         return torch.as_tensor(array, dtype=torch.float32, device=self.tokens.device)
@@ -38,7 +39,7 @@ class TorchOps:
         for table, (order, seed) in enumerate(zip(orders, seeds, strict=True)):
             state = torch.full_like(self.tokens, seed)
             for lag in range(order):
-                state = mix_token(state, _delay(self.tokens, lag))
+                state = mix_token(state, self._delay(self.tokens, lag))
             row = functional.embedding(table * slots + finish_hash(state, slots), tables)
             rows.append(row * (self.positions >= order - 1)[:, None])
         return self.concat(rows)
@@ -65,7 +66,7 @@ class TorchOps:
         return functional.layer_norm(x, gain.shape, gain, bias, epsilon)
 
     def convolve(self, x: Tensor, taps: Tensor, dilation: int = 1) -> Tensor:
-        return torch.stack([tap * _delay(x, index * dilation) for index, tap in enumerate(taps)]).sum(0)
+        return torch.stack([tap * self._delay(x, index * dilation) for index, tap in enumerate(taps)]).sum(0)
 
     def rope(self, x: Tensor, head_width: int, theta: float) -> Tensor:
         rates = theta ** (-torch.arange(0, head_width, 2, device=x.device) / head_width)
@@ -79,9 +80,11 @@ class TorchOps:
             x.unflatten(-1, (count, -1)).transpose(1, 2)
             for x, count in ((q, heads.queries), (k, heads.groups), (v, heads.groups))
         )
+        return self._attend(q, k, v, heads).transpose(1, 2).flatten(-2)
+
+    def _attend(self, q: Tensor, k: Tensor, v: Tensor, heads: Heads) -> Tensor:
         mask = self._visible(heads)
-        out = functional.scaled_dot_product_attention(q, k, v, mask, is_causal=mask is None, enable_gqa=True)
-        return out.transpose(1, 2).flatten(-2)
+        return functional.scaled_dot_product_attention(q, k, v, mask, is_causal=mask is None, enable_gqa=True)
 
     def _visible(self, heads: Heads) -> Tensor | None:
         """Return which keys each query sees, or None where that is simply every earlier one."""
@@ -94,8 +97,8 @@ class TorchOps:
         visible = distance >= 0
         if heads.band:
             visible = visible & (distance < heads.band)
-        if heads.window and self.pinned is not None:
-            visible = visible & ((distance < heads.window) | (self.positions < self.pinned[:, None, None, None]))
+        if heads.window and self.is_pinned is not None:
+            visible = visible & ((distance < heads.window) | self.is_pinned)
         return visible
 
     sigmoid = staticmethod(torch.sigmoid)
@@ -123,7 +126,6 @@ class TorchOps:
     def concat(self, values: Sequence[Tensor]) -> Tensor:
         return torch.cat(list(values), -1)
 
-
-def _delay(x: Tensor, lag: int) -> Tensor:
-    """Shift `x` later in time, with zeros before the first token."""
-    return torch.cat([torch.zeros_like(x[:, :lag]), x[:, : max(x.shape[1] - lag, 0)]], 1)
+    def _delay(self, x: Tensor, lag: int) -> Tensor:
+        """Shift `x` later in time, with zeros before the first token."""
+        return torch.cat([torch.zeros_like(x[:, :lag]), x[:, : max(x.shape[1] - lag, 0)]], 1)

@@ -1,0 +1,1 @@
+"""Timings and accuracy measurements. Run `python -m benchmarks --help`."""

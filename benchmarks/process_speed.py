@@ -1,0 +1,54 @@
+"""Whole processes: start-up, memory, and two of them on the same cores."""
+
+import json
+import os
+import subprocess
+import sys
+from collections.abc import Iterator
+from pathlib import Path
+
+from benchmarks.timing import Row, median_of, milliseconds
+from benchmarks.workloads import REPLAYED_REQUEST, TOOLS
+
+_SERVE = """
+import sys, time
+from benchmarks.workloads import REPLAYED_ANSWER, REPLAYED_REQUEST, TOOLS
+from needle_adapters import Needle
+from needle_core.decoding.replay import replaying
+needle = Needle(TOOLS, replaying(Needle(model=sys.argv[1]).model, REPLAYED_ANSWER))
+needle(REPLAYED_REQUEST)
+started = time.perf_counter()
+for _ in range(100):
+    needle(REPLAYED_REQUEST)
+peak = next(line for line in open("/proc/self/status") if line.startswith("VmHWM"))
+print(10 * (time.perf_counter() - started), int(peak.split()[1]) / 1024)
+"""
+
+
+def process_rows(needle3: Path, folder: Path) -> Iterator[Row]:
+    command = str(Path(sys.executable).with_name("needle-adapters"))
+    (folder / "tools.json").write_text(json.dumps(TOOLS))
+
+    def run(*arguments: object, **variables: str) -> None:
+        subprocess.run(list(map(str, arguments)), env=os.environ | variables, capture_output=True, check=True)
+
+    def call(model: object, **variables: str) -> None:
+        arguments = "--tools", folder / "tools.json", "--model", model, "--max-tokens", 42
+        run(command, "call", REPLAYED_REQUEST, *arguments, **variables)
+
+    yield Row("`import needle_adapters`", median_of(lambda: run(sys.executable, "-c", "import needle_adapters")))
+    yield Row("`needle-adapters --help`", median_of(lambda: run(command, "--help")))
+    yield Row("`needle-adapters call`, Needle 3", median_of(lambda: call(needle3), 3))
+    yield Row("`needle-adapters call`, `smollm2-tools`", median_of(lambda: call("smollm2-tools"), 3))
+    yield Row("The first run ever, Needle 3", milliseconds(lambda: call(needle3, NEEDLE_CACHE=str(folder / "cache"))))
+
+    def serve(copies: int) -> list[float]:
+        started = [
+            subprocess.Popen([sys.executable, "-c", _SERVE, needle3], stdout=subprocess.PIPE) for _ in range(copies)
+        ]
+        return max([float(figure) for figure in process.communicate()[0].split()] for process in started)
+
+    if sys.platform == "linux":
+        alone, megabytes = serve(1)
+        yield Row("Peak memory, Needle 3, no framework", megabytes, "MB")
+        yield Row("A Needle 3 request in each of two busy processes", serve(2)[0], "ms", "one process", alone)
