@@ -12,8 +12,16 @@ from langchain_core.runnables import Runnable, RunnableLambda
 from pydantic import Field
 
 from needle_core.agent.local import Local
+from needle_core.agent.options import (
+    SAMPLING,
+    context_tokens,
+    model_label,
+    read_sampling,
+    read_tool_choice,
+    refuse_unknown,
+)
 from needle_core.agent.step import Step
-from needle_core.agent.task import SAMPLING, Task, context_tokens, model_label, read_tool_choice, refuse_unknown
+from needle_core.agent.task import Task
 from needle_core.agent.waits import Steps, arun, run
 from needle_core.decoding.tools import as_tools
 from needle_core.errors import ExtractionError, InputError
@@ -132,8 +140,7 @@ class ChatNeedle(BaseChatModel):
         **options: Any,
     ) -> Steps[AIMessage]:
         model = options.pop("model", self.model)
-        sampling = {name: value for name in SAMPLING if (value := options.pop(name, getattr(self, name))) is not None}
-        refuse_unknown("ChatNeedle", options)
+        sampling = read_sampling(self, options)
         history, offered = [read_message(message) for message in messages], as_tools(tools)
         names = [tool.name for tool in offered]
         choice, transfers = read_tool_choice(tool_choice, names), transfers_in(history, names)
@@ -189,19 +196,24 @@ class ChatNeedle(BaseChatModel):
         return self.model_copy(update={"cache": False})
 
     @property
+    def model_name(self) -> str:
+        """Agents and tracers read this, and fail on a `model` that is a path."""
+        return model_label(self.model)
+
+    @property
     def _llm_type(self) -> str:
         return "needle"
 
     @property
     def _identifying_params(self) -> dict[str, Any]:
         return {
-            "model": model_label(self.model),
+            "model": self.model_name,
             "depth": self.depth,
             **{name: getattr(self, name) for name in SAMPLING},
         }
 
     def _get_ls_params(self, stop: list[str] | None = None, **kwargs: Any) -> LangSmithParams:
-        return super()._get_ls_params(stop or self.stop, **{"model": model_label(self.model), **kwargs})
+        return super()._get_ls_params(self.stop if stop is None else stop, **kwargs)
 
     def _resolve_model_profile(self) -> ModelProfile:
         # `structured_output` would make agents ask for JSON text instead of a call.

@@ -19,8 +19,8 @@ from langchain_core.utils.function_calling import convert_to_openai_tool
 from pydantic import BaseModel
 
 from needle_core.agent.messages import Message, Role
+from needle_core.agent.options import model_parameters
 from needle_core.agent.reply import Remote, Reply, new_call_id, read_call
-from needle_core.agent.task import model_parameters
 from needle_core.conversation import Call
 from needle_core.decoding.tools import as_tool
 from needle_core.errors import InputError, SchemaError

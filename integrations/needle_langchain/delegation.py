@@ -2,9 +2,11 @@
 
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
+from contextvars import ContextVar
 from typing import Any
 
-from langchain_core.runnables import Runnable, RunnableConfig
+from langchain_core.runnables import Runnable
+from langchain_core.runnables.config import var_child_runnable_config
 from langchain_core.tracers.context import _configure_hooks
 
 from needle_core.agent.reply import Remote
@@ -22,12 +24,12 @@ def consult(model: Any, messages: Sequence[Any], task: Task | None = None, stric
     name = type(model).__name__
 
     def call() -> Remote:
-        with _unobserved() as config:
-            return read_remote(_bound(model, task, strict).invoke(messages, config), name)
+        with _unobserved():
+            return read_remote(_bound(model, task, strict).invoke(messages), name)
 
     async def acall() -> Remote:
-        with _unobserved() as config:
-            return read_remote(await _bound(model, task, strict).ainvoke(messages, config), name)
+        with _unobserved():
+            return read_remote(await _bound(model, task, strict).ainvoke(messages), name)
 
     return Wait(call, acall)
 
@@ -45,11 +47,13 @@ def _bound(model: Any, task: Task | None, strict: bool | None) -> Runnable:
 
 
 @contextmanager
-def _unobserved() -> Iterator[RunnableConfig]:
-    # Handlers such as `get_usage_metadata_callback` arrive by context variable, not in the config.
-    tokens = [(variable, variable.set(None)) for variable, *_ in _configure_hooks]
+def _unobserved() -> Iterator[None]:
+    """Handlers are inherited through context variables, and passing empty `callbacks` does not displace them."""
+    hidden: dict[ContextVar[Any], Any] = {variable: None for variable, *_ in _configure_hooks}
+    hidden[var_child_runnable_config] = {**(var_child_runnable_config.get() or {}), "callbacks": None}
+    tokens = [(variable, variable.set(value)) for variable, value in hidden.items()]
     try:
-        yield {"callbacks": []}
+        yield
     finally:
         for variable, token in tokens:
             variable.reset(token)

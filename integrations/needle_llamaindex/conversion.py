@@ -9,8 +9,9 @@ from llama_index.core.base.llms.types import ChatMessage, ChatResponse, TextBloc
 from llama_index.core.tools import BaseTool
 
 from needle_core.agent.messages import Message, Role
+from needle_core.agent.options import model_parameters
 from needle_core.agent.reply import Remote, new_call_id, read_call
-from needle_core.agent.task import HANDOFF, model_parameters
+from needle_core.agent.task import HANDOFF
 from needle_core.conversation import Call
 from needle_core.decoding.tools import Tool, as_tools
 

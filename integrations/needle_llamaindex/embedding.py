@@ -7,7 +7,7 @@ from typing import Any
 from llama_index.core.base.embeddings.base import BaseEmbedding, Embedding
 from pydantic import BaseModel, PrivateAttr
 
-from needle_core.agent.task import refuse_unknown
+from needle_core.agent.options import refuse_unknown
 from needle_core.embedder import Embedder
 from needle_core.errors import InputError
 

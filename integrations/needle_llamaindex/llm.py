@@ -28,16 +28,9 @@ from llama_index.core.tools import BaseTool
 from pydantic import BaseModel, SerializeAsAny
 
 from needle_core.agent.local import Local
+from needle_core.agent.options import context_tokens, model_label, read_sampling, read_tool_choice, refuse_unknown
 from needle_core.agent.step import Step
-from needle_core.agent.task import (
-    HANDOFF,
-    SAMPLING,
-    Task,
-    context_tokens,
-    model_label,
-    read_tool_choice,
-    refuse_unknown,
-)
+from needle_core.agent.task import HANDOFF, Task
 from needle_core.agent.waits import Steps, arun, run
 from needle_core.errors import ExtractionError, InputError, NoCallError
 from needle_core.gates.router import Router
@@ -118,8 +111,7 @@ class NeedleLLM(FunctionCallingLLM):
         allow_parallel_tool_calls: bool = False,
         **options: Any,
     ) -> Steps[ChatResponse]:
-        sampling = {name: value for name in SAMPLING if (value := options.pop(name, getattr(self, name))) is not None}
-        refuse_unknown("NeedleLLM", options)
+        sampling = read_sampling(self, options)
         offered, agents = read_tools(tools), reachable_agents(tools)
         names = [tool.name for tool in offered]
         if self.system_prompt and all(message.content != self.system_prompt for message in messages):

@@ -106,7 +106,7 @@ async def test_async_calls_compute_off_the_loop_and_await_hooks_on_it(local, ban
     threads = {}
 
     def policy(call):
-        threads.setdefault("policy", set()).add(threading.current_thread())
+        threads.setdefault("step", threading.current_thread())
         return "ask"
 
     async def confirm(decision):
@@ -115,7 +115,7 @@ async def test_async_calls_compute_off_the_loop_and_await_hooks_on_it(local, ban
 
     model = ChatNeedle(model=local, router=router(policy=policy, confirm=confirm)).bind_tools(bank.tools)
     assert calls(await model.ainvoke("Pay Alice 50")) == [PAY]
-    assert threads["hook"] is threading.current_thread() not in threads["policy"]
+    assert threads["hook"] is threading.current_thread() is not threads["step"]
 
 
 def test_content_blocks(local, bank):

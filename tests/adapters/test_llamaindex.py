@@ -6,6 +6,7 @@ from llama_index.core import Document, PromptTemplate, StorageContext, VectorSto
 from llama_index.core.agent.workflow import AgentWorkflow, FunctionAgent
 from llama_index.core.ingestion import IngestionPipeline
 from llama_index.core.llms import ChatMessage
+from llama_index.core.memory import ChatMemoryBuffer
 from llama_index.core.query_engine import CustomQueryEngine, RouterQueryEngine
 from llama_index.core.tools import FunctionTool, QueryEngineTool
 from llama_index.core.workflow import Context, HumanResponseEvent, InputRequiredEvent
@@ -161,12 +162,15 @@ async def test_the_call_shown_runs_after_the_context_is_restored(local, script, 
         llm = NeedleLLM(model, router=router(always_confirm={"pay"}), confirm_by_event=True)
         return FunctionAgent(tools=bank.tools, llm=llm)
 
-    handler = agent_on(local).run("Pay Alice 50")
+    memory = ChatMemoryBuffer.from_defaults()
+    handler = agent_on(local).run("Pay Alice 50", memory=memory)
     question = await anext(event async for event in handler.stream_events() if isinstance(event, InputRequiredEvent))
     stored = json.dumps(handler.ctx.to_dict())
     await handler.cancel_run()
     agent = agent_on(script({"Alice": [("pay", SMALLER)]}))
-    handler = agent.run(ctx=Context.from_dict(agent, json.loads(stored)))
+    context = Context.from_dict(agent, json.loads(stored))
+    await context.store.set("memory", memory)  # LlamaIndex does not save it.
+    handler = agent.run(ctx=context)
     handler.ctx.send_event(HumanResponseEvent(response="yes", confirmation_id=question.confirmation_id))
     assert (str(await handler), bank.ran) == ("Paid 50 to Alice.", [PAY])
 

@@ -7,7 +7,6 @@ from dataclasses import dataclass, field
 from typing import Any, Literal
 
 from needle_core.conversation import Call, Conversation, Turn
-from needle_core.errors import InputError
 
 Role = Literal["system", "user", "assistant", "tool"]
 
@@ -26,18 +25,6 @@ class Message:
     failed: bool = False
     has_media: bool = False
     record: Mapping[str, Any] = field(default_factory=dict)  # `Reply.record()`, if we wrote the message.
-
-
-def since_request(messages: Sequence[Message]) -> Sequence[Message]:
-    """Return the last user message and all that follows it."""
-    for index in reversed(range(len(messages))):
-        if messages[index].role == "user":
-            return messages[index:]
-    raise InputError("The messages hold no user message, so there is no request to serve.")
-
-
-def system_text(messages: Sequence[Message]) -> str:
-    return "\n".join(message.text for message in messages if message.role == "system")
 
 
 def read_conversation(messages: Sequence[Message], unseen: Collection[str] = ()) -> Conversation:
@@ -65,7 +52,8 @@ def read_conversation(messages: Sequence[Message], unseen: Collection[str] = ())
             elif reply and any(later.role == "user" for later in messages[index:]):
                 turns.append(Turn(query, reply=reply))
                 query = None
-    return Conversation(query, tuple(turns), system_text(messages))
+    system = "\n".join(message.text for message in messages if message.role == "system")
+    return Conversation(query, tuple(turns), system)
 
 
 def read_result(message: Message) -> Any:

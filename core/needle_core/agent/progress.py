@@ -6,8 +6,8 @@ from typing import Any
 
 from needle_core.conversation import Call, Conversation, Turn
 
-# Rounds of calls for one request. LlamaIndex raises at 20.
-MAX_STEPS = 12
+# Rounds of calls for one request. LlamaIndex raises at 20, and a graph at its default limit of 25 nodes.
+MAX_STEPS = 10
 
 
 def current_turns(conversation: Conversation) -> tuple[Turn, ...]:
@@ -33,11 +33,11 @@ def repeats(calls: Iterable[Call], conversation: Conversation) -> bool:
 def results_text(turns: Sequence[Turn]) -> str:
     """Return what the turns' calls returned, one result a line."""
     return "\n".join(
-        _result_text(call, result) for turn in turns for call, result in zip(turn.calls, turn.results, strict=False)
+        result_text(call, result) for turn in turns for call, result in zip(turn.calls, turn.results, strict=False)
     )
 
 
-def _result_text(call: Call, result: Any) -> str:
+def result_text(call: Call, result: Any) -> str:
     if isinstance(result, dict) and list(result) == ["error"] and result["error"]:
         return f"{call.name} failed: {result['error']}"
     text = result if isinstance(result, str) else json.dumps(result, ensure_ascii=False, default=str)

@@ -1,19 +1,18 @@
-"""What a framework asks for in one model call."""
+"""What a framework asks for in one model call, and where its request stands."""
 
-import os
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
-from functools import lru_cache
+from functools import cached_property
+from itertools import takewhile
 from typing import Any
 
-from pydantic import BaseModel
-
-from needle_core.agent.messages import Message
+from needle_core.agent.messages import Message, read_conversation
+from needle_core.agent.progress import current_turns, results_text
+from needle_core.conversation import Conversation, Turn
 from needle_core.decoding.tools import Tool
 from needle_core.errors import InputError
 
 HANDOFF = "handoff"
-SAMPLING = ("temperature", "top_k", "top_p", "seed", "max_tokens")
 
 
 @dataclass(frozen=True)
@@ -24,48 +23,72 @@ class Task:
     parallel: bool = True
     sampling: Mapping[str, Any] = field(default_factory=dict)
     outputs: frozenset[str] = frozenset()  # The tools that are only schemas for the final answer.
-    transfers: frozenset[str] = frozenset()  # The tools, bound or not, whose calls only passed the request on.
+    transfers: frozenset[str] = frozenset()  # The tools, bound or not, whose calls only pass the request on.
     agents: Mapping[str, str] = field(default_factory=dict)  # Whom the `handoff` tool can reach, with descriptions.
+
+    @cached_property
+    def earlier(self) -> Sequence[Message]:
+        """The messages before the request."""
+        for index in reversed(range(len(self.messages))):
+            if self.messages[index].role == "user":
+                return self.messages[:index]
+        raise InputError("The messages hold no user message, so there is no request to serve.")
+
+    @property
+    def request(self) -> Message:
+        return self.messages[len(self.earlier)]
+
+    @cached_property
+    def rounds(self) -> list[Message]:
+        """The messages that have made calls for the request."""
+        return [message for message in self.messages[len(self.earlier) :] if message.calls]
+
+    @property
+    def failures(self) -> list[str]:
+        """The errors among the latest results."""
+        latest = takewhile(lambda message: message.role == "tool", reversed(self.messages))
+        return [result.text for result in latest if result.failed]
+
+    @cached_property
+    def conversation(self) -> Conversation:
+        return read_conversation(self.messages, unseen=self.outputs | self.transfers)
+
+    @property
+    def turns(self) -> tuple[Turn, ...]:
+        return current_turns(self.conversation)
+
+    @cached_property
+    def results(self) -> str:
+        return results_text(self.turns)
+
+    @cached_property
+    def actions(self) -> tuple[Tool, ...]:
+        """The tools that do the work, unless `tool_choice` rules them all out."""
+        tools = tuple(tool for tool in self.tools if tool.name not in self.outputs and tool.name not in self.transfers)
+        return tools if any(self.allows(tool.name) for tool in tools) else ()
+
+    @cached_property
+    def schemas(self) -> tuple[Tool, ...]:
+        return tuple(tool for tool in self.tools if tool.name in self.outputs and self.allows(tool.name))
 
     @property
     def only_extracts(self) -> bool:
         return bool(self.outputs) and len(self.outputs) == len(self.tools)
 
+    @property
+    def document(self) -> str:
+        """The text that a schema is filled from. A document and the instruction to read it may be two messages."""
+        written = [each.text for each in takewhile(lambda message: message.role == "user", reversed(self.earlier))]
+        return "\n".join([*reversed(written), self.request.text, self.results]).strip()
 
-def read_tool_choice(choice: Any, names: Sequence[str]) -> str:
-    """Reduce every provider's spelling to "auto", "none", "any" or a tool's name."""
-    spelt = choice
-    if isinstance(choice, Mapping):
-        spelt = choice.get("function", choice).get("name") or choice.get("type", "")
-    if spelt is None or isinstance(spelt, bool):
-        spelt = "any" if spelt else "auto"
-    spelt = "any" if spelt == "required" else spelt
-    if spelt not in ("auto", "none", "any", *names):
-        raise InputError(f'tool_choice is "auto", "none", "any" or one of {list(names)!r:.200}, not {choice!r}.')
-    if spelt == "any" and not names:
-        raise InputError(f"tool_choice={choice!r} needs at least one tool.")
-    return spelt
+    @property
+    def untried_agents(self) -> list[tuple[str, str]]:
+        """Each agent is handed a request once, and only before any work, so that handing off ends."""
+        if self.turns or not self.allows(HANDOFF):
+            return []
+        calls = (call for message in self.rounds for call in message.calls.values() if call.name == HANDOFF)
+        tried = [call.arguments.get("to_agent") for call in calls]
+        return [(name, description) for name, description in self.agents.items() if name not in tried]
 
-
-def refuse_unknown(owner: str, options: Collection[str]) -> None:
-    """Both frameworks drop an unknown option silently, and a misspelt `router` would protect nothing."""
-    if options:
-        raise InputError(f"{owner} has no option {', '.join(map(repr, sorted(options)))}.")
-
-
-def model_label(model: Any) -> str:
-    """Name a model without loading it: frameworks ask on the event loop. Each answer names the one that ran."""
-    return str(getattr(model, "name", model) or os.environ.get("NEEDLE_MODEL") or "default")
-
-
-def context_tokens(model: Any) -> int:
-    """Return the context length that frameworks trim history to. The model drops old turns itself if it has less."""
-    return 2048 if model_label(model) == "needle2" else 8192
-
-
-@lru_cache(maxsize=4096)
-def model_parameters(model: type[BaseModel]) -> dict[str, Any]:
-    """Return a tool's argument schema. Agents bind their tools again on every step, and pydantic is slow at this."""
-    from needle_core.decoding.signatures import describe
-
-    return describe(model)["parameters"]
+    def allows(self, name: str) -> bool:
+        return self.tool_choice in ("auto", "any", name)
