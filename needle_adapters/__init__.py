@@ -12,7 +12,9 @@ from needle_core.errors import (
     ModelError,
     ModelUnavailableError,
     NeedleError,
+    NoCallError,
     SchemaError,
+    TooLongError,
 )
 from needle_core.results import Decision, Evidence, Finding, Proposal
 
@@ -35,10 +37,12 @@ __all__ = [
     "ModelUnavailableError",
     "Needle",
     "NeedleError",
+    "NoCallError",
     "Proposal",
     "Router",
     "Run",
     "SchemaError",
+    "TooLongError",
     "Turn",
     "tool",
 ]

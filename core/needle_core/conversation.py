@@ -4,7 +4,7 @@ from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
-from needle_core.errors import InputError
+from needle_core.errors import InputError, TooLongError
 
 # Both are past what any model's context holds, and spare tokenising a text only to refuse it.
 MAX_REQUEST_CHARACTERS = 50_000
@@ -51,7 +51,7 @@ def check_text(what: str, text: object, limit: int) -> None:
     if not isinstance(text, str):
         raise InputError(f"The {what} must be text, not a {type(text).__name__}")
     if len(text) > limit:
-        raise InputError(f"The {what} has {len(text):,} characters; the limit is {limit:,}")
+        raise TooLongError(f"The {what} has {len(text):,} characters; the limit is {limit:,}")
     try:
         text.encode()
     except UnicodeEncodeError as error:

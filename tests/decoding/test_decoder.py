@@ -9,6 +9,7 @@ from needle_adapters import Call, Turn
 from needle_core.conversation import Conversation
 from needle_core.decoding import answering, matcher
 from needle_core.decoding.answering import Options, answer_all
+from needle_core.decoding.cursor import Cursor
 from needle_core.decoding.formats import training_ids
 from needle_core.decoding.prefix_cache import PREFIXES, TURNS, ContextCache
 from needle_core.decoding.replay import replaying
@@ -102,11 +103,23 @@ def test_a_bent_value_is_recorded(needle3, home_tools, meant, written):
     assert {(choice.call, choice.path) for choice in answer.overrides} == {(0, (written,))}
 
 
-@pytest.mark.parametrize("arguments", [{"level": 4}, {"level": 4, "room": "hall", "colour": "red"}])
-def test_a_forced_or_forbidden_key_bends_no_value(needle3, home_tools, arguments):
-    answer = ask(replaying(needle3, script(Call("dim_lights", arguments))), home_tools, max_tokens=40)
-    first = next(choice for choice in answer.choices if choice.wanted)
-    assert (first.place, first.path) == ("key", ())
+@pytest.mark.parametrize(
+    ("arguments", "wanted", "written", "location"),
+    [
+        ('{"a":4', "}}]", ',"', ("key", 1, ())),
+        ('{"a":4', "0", "}}]", ("value", 1, ("a",))),
+        ('{"a":"x', '","', '"}}]', ("key", 1, ())),
+        ('{"a":"x\\"', ",", "}", ("value", 1, ("a",))),
+        ('{"a', '":"', '":', ("value", 1, ("a",))),
+        ('{"a":[{"b":1},{"', "c", "b", ("key", 1, ("a", 1))),
+        ('{"a":[1,2', ",", "]", ("value", 1, ("a",))),
+        ('{"a":"x', '"}},{"', '"}}]', ("list", None, ())),
+    ],
+)
+def test_an_override_is_placed_where_the_tokens_part(arguments, wanted, written, location):
+    cursor = Cursor()
+    cursor.advance(f'[{{"name":"t","arguments":{{}}}},{{"name":"t","arguments":{arguments}'.encode())
+    assert cursor.divergence(wanted.encode(), written.encode()) == location
 
 
 def test_calls_and_paths_come_back_in_the_callers_spelling(needle3):
@@ -134,8 +147,10 @@ def test_the_part_of_a_request_outside_the_window_is_counted(needle3, home_tools
     assert ask(model, home_tools, "dim it " * needle3.runtime.window).lost_tokens >= needle3.runtime.window
 
 
-@pytest.mark.parametrize("sampling", [Sampling(), Sampling(0.8, top_k=20, top_p=0.9, seed=3)])
-@pytest.mark.parametrize("family", ["needle3", "smollm2"])
+@pytest.mark.parametrize(
+    ("family", "sampling"),
+    [("needle3", Sampling()), ("needle3", Sampling(0.8, top_k=20, top_p=0.9, seed=3)), ("smollm2", Sampling())],
+)
 def test_drafts_caches_batches_and_threads_change_nothing(family, sampling, home_tools, request, monkeypatch):
     model, changes = request.getfixturevalue(family), {"sampling": sampling, "max_tokens": 60, "tool_choice": "any"}
 

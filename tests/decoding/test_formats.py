@@ -149,3 +149,9 @@ def test_snake_case_follows_the_makers_engine():
         "Größe": "Größe",
     }
     assert snake_names(names) == names
+
+
+def test_results_shrink_until_the_steps_fit(model):
+    steps = tuple(Turn(None if n else "q", TIMED.calls, (list(range(900)),)) for n in range(12))
+    form = format_for(model.family, model.vocabulary)
+    assert len(form.prompt(as_tools([TIMER]), Conversation(None, steps, DATED), 2000).tokens) <= 2000

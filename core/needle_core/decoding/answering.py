@@ -5,7 +5,6 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from numbers import Integral
 
-from needle_core.agent.progress import current_request
 from needle_core.conversation import Conversation
 from needle_core.decoding.answer import Answer
 from needle_core.decoding.decoder import Job, decode
@@ -16,7 +15,7 @@ from needle_core.decoding.sampling import Sampling
 from needle_core.decoding.shortlist import Ranking, catalogue_for
 from needle_core.decoding.tape import Steps, drive
 from needle_core.decoding.tools import Tool
-from needle_core.errors import InputError
+from needle_core.errors import InputError, TooLongError
 from needle_core.model import Model
 
 MAX_TOKENS = 512
@@ -27,6 +26,8 @@ SHORTLIST = {"needle3": 8, "needle2": 5, "llama": 5}
 WHOLE_CATALOGUE_CHARACTERS = 16_000
 # From this many answers at once, passes are shared anyway and a wrong draft is pure loss.
 DRAFTLESS_BATCH = 6
+# The encoder's cosines from which a call is worth drafting: for each clause, and for the request at all.
+LIKELY_CALL, POSSIBLE_CALL = 0.3, 0.2
 
 
 @dataclass(frozen=True)
@@ -95,7 +96,7 @@ def _answer(
     limit = runtime.max_tokens - min(MIN_ANSWER_ROOM, options.max_tokens)
     prompt = form.prompt(shown, conversation, limit)
     if len(prompt.tokens) > limit:
-        raise InputError(
+        raise TooLongError(
             f"The prompt takes {len(prompt.tokens):,} tokens, {prompt.pinned:,} of them for the tools, "
             f"and {model.name} reads at most {limit:,}"
         )
@@ -108,11 +109,7 @@ def _answer(
         parallel=options.parallel,
         nullable=form.writes_null,
     )
-    drafter = None
-    if drafting:
-        likeliest = [wire[shown.index(tool)] for tool in ranked]
-        expects_call = forced or conversation.request is not None
-        drafter = Drafter(likeliest, current_request(conversation), expects_call=expects_call)
+    drafter = _drafter(conversation, ranking, dict(zip(shown, wire, strict=True)), forced) if drafting else None
     answer = yield from decode(model, Job(prompt, grammar, forced, options.sampling, options.max_tokens, drafter))
     return replace(
         form.under_callers_names(shown, answer),
@@ -122,6 +119,18 @@ def _answer(
         tool_scores=ranking.scores,
         clause_matches=ranking.clause_matches,
     )
+
+
+def _drafter(conversation: Conversation, ranking: Ranking, wire: dict[Tool, Tool], forced: bool) -> Drafter:
+    likeliest = {tool.name: wire[tool] for tool in (*ranking.tools, *wire) if tool in wire}
+    expected = [match.tool for match in ranking.clause_matches if match.score > LIKELY_CALL and match.tool in likeliest]
+    if not expected and (forced or max(ranking.scores.values(), default=1) > POSSIBLE_CALL):
+        expected = [next(iter(likeliest))]
+    if conversation.request is None and not forced:
+        expected = []
+    said = [turn.query or "" for turn in reversed(conversation.history[-2:])]
+    source = "\n".join([conversation.request or "", *said])
+    return Drafter(list(likeliest.values()), [likeliest[name].name for name in dict.fromkeys(expected)], source)
 
 
 def _triggered(tools: tuple[Tool, ...], request: str | None) -> tuple[Tool, ...]:

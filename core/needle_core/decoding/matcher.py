@@ -16,6 +16,8 @@ from needle_core.weights.vocabulary import Vocabulary
 
 # Up to this many tokens, asking about each is quicker than computing a whole mask.
 FEW_TOKENS = 12
+# A matcher's automaton only grows, so it is retired long before it meets llguidance's limits.
+MAX_USES = 200
 # Tokenizers merge within a run of letters or of punctuation, so a run's tokens depend on how it goes on.
 _LAST_RUN = re.compile(rb"(?:[A-Za-z\x80-\xff]+|[0-9]+|[^A-Za-z0-9\x80-\xff]+)\Z")
 
@@ -72,17 +74,17 @@ class Grammar:
 
     def __init__(self, tokenizer: LLTokenizer, pieces: _Pieces, lark: str) -> None:
         self._fresh, self._pieces = LLMatcher(tokenizer, lark, log_level=0), pieces
-        self._idle: list[LLMatcher] = []
+        self._idle: list[tuple[LLMatcher, int]] = []
 
     @contextmanager
     def matcher(self) -> Iterator[Matcher]:
         try:
-            state = self._idle.pop()
+            state, uses = self._idle.pop()
         except IndexError:
-            state = self._fresh.deep_copy()
+            state, uses = self._fresh.deep_copy(), 0
         yield Matcher(state, self._pieces)
-        if state.reset() and not state.is_error():
-            self._idle.append(state)
+        if uses < MAX_USES and state.reset() and not state.is_error():
+            self._idle.append((state, uses + 1))
 
 
 @lru_cache(maxsize=32)

@@ -1,6 +1,6 @@
 """Greedy decoding with nothing added, to compare with other runtimes."""
 
-from needle_core.errors import InputError
+from needle_core.errors import InputError, TooLongError
 from needle_core.model import Model
 from needle_core.runtime import Feed
 
@@ -9,8 +9,10 @@ def generate(model: Model, prompt: str, max_tokens: int) -> list[int]:
     """Return the new tokens, up to and without EOS or `<|im_end|>`."""
     vocabulary, runtime = model.vocabulary, model.runtime
     tokens = ([] if vocabulary.bos is None else [vocabulary.bos]) + vocabulary.encode_markup(prompt)
-    if not 0 < len(tokens) <= runtime.max_tokens:
-        raise InputError(f"The prompt takes {len(tokens):,} tokens, and {model.name} reads 1 to {runtime.max_tokens:,}")
+    if not tokens:
+        raise InputError("The prompt is empty")
+    if len(tokens) > runtime.max_tokens:
+        raise TooLongError(f"The prompt takes {len(tokens):,} tokens, and {model.name} reads {runtime.max_tokens:,}")
     tools_end = vocabulary.markers.get("</tools>")
     context = runtime.start(tokens.index(tools_end) + 1 if tools_end in tokens else None)
     written: list[int] = []

@@ -23,7 +23,7 @@ from needle_core.runtime import Floats
 MAX_CLAUSES = 12
 QUERY_CHARACTERS = 600
 TOOL_CHARACTERS = 600
-LEXICAL_WEIGHT = 0.25  # Of the best BM25 match, added to cosines.
+LEXICAL_WEIGHT = 0.15  # Of the best BM25 match, added to cosines.
 
 
 @dataclass(frozen=True)

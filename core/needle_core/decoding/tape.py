@@ -41,7 +41,7 @@ class Tape:
             self._draft = draft()[:MAX_ROLLBACK]
             tokens, self._unfed = [*self._unfed, *self._draft], []
             self._rows = yield Feed(self.context, tokens, len(self._draft) + 1)
-        return self._rows[self._matched]  # type: ignore[no-any-return]
+        return self._rows[self._matched]
 
     def flush(self) -> Steps[None]:
         """Leave the context holding exactly the tokens written."""

@@ -104,7 +104,7 @@ def _from_json(text: str) -> Tool:
     if not isinstance(name, str) or not name.strip():
         raise SchemaError(f"A tool needs a name (or, as a bare schema, a title): {text:.80}")
     check_size(name, text, entry)
-    parameters = given[0] if given and given[0] != {} else {"type": "object", "properties": {}}
+    parameters: Schema = given[0] if given and given[0] != {} else {"type": "object", "properties": {}}
     check_tool(name, description, parameters, entry.get("triggers", []))
     description, notes = split_docstring(name, description)
     for key, schema in parameters.get("properties", {}).items():

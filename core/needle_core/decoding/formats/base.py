@@ -13,8 +13,8 @@ from needle_core.decoding.tools import Tool
 from needle_core.weights.vocabulary import Vocabulary
 
 HISTORY_TOKENS = 512
-RESULT_CHARACTERS = 1_500
-RESULT_STRING_CHARACTERS = 300
+# What is shown of each result: the first of these with which the request's steps fit the context.
+RESULT_CHARACTERS = (1_500, 300, 50)
 
 
 @dataclass(frozen=True)
@@ -43,20 +43,24 @@ class Format(ABC):
         turns = [*conversation.history, Turn(conversation.request)]
         starts = sorted({0, *(index for index, turn in enumerate(turns) if turn.query is not None)})
 
-        def exchange(start: int, end: int) -> list[int]:
+        def exchange(start: int, end: int, characters: int) -> list[int]:
             tokens = []
             for index in range(start, end):
                 query = turns[index].query
                 # A longer request is refused if it is the current one, and dropped below if it is not.
                 tokens += [] if query is None else self.request(query[:MAX_REQUEST_CHARACTERS])
-                tokens += [] if index == len(turns) - 1 else self.past_answer(tools, turns[index])
+                tokens += [] if index == len(turns) - 1 else self.past_answer(tools, turns[index], characters)
             return tokens
 
         first = starts.pop()
-        current, earlier = exchange(first, len(turns)), list[int]()
         prefix, pinned, shared = self.prefix(tools, conversation.system, turns[first].query or "")
+        for characters in RESULT_CHARACTERS:
+            current = exchange(first, len(turns), characters)
+            if len(prefix) + len(current) <= limit:
+                break
+        earlier: list[int] = []
         while starts:
-            older = exchange(starts[-1], first)
+            older = exchange(starts[-1], first, characters)
             # The latest exchange is what a follow-up refers to, so it gets more room.
             budget = min(HISTORY_TOKENS * (1 if earlier else 4), limit - len(prefix) - len(current))
             if len(older) + len(earlier) > budget:
@@ -97,7 +101,7 @@ class Format(ABC):
         """Return a user's turn, up to where the answer starts."""
 
     @abstractmethod
-    def past_answer(self, tools: Sequence[Tool], turn: Turn) -> list[int]:
+    def past_answer(self, tools: Sequence[Tool], turn: Turn, result_characters: int) -> list[int]:
         """Return an earlier answer and its results."""
 
     @abstractmethod
@@ -110,22 +114,22 @@ def calls_json(calls: Sequence[Call]) -> str:
     return compact_json([{"name": call.name, "arguments": call.arguments} for call in calls])
 
 
-def results_json(results: Sequence[Any]) -> str:
+def results_json(results: Sequence[Any], characters: int) -> str:
     """Write one step's results as an array. A long one loses its long strings' ends first, then its own."""
     texts = []
     for result in results:
         text = compact_json(result)
-        if len(text) > RESULT_CHARACTERS:
-            text = compact_json(_shorten_strings(result))
-        texts.append(text if len(text) <= RESULT_CHARACTERS else f"{text[:RESULT_CHARACTERS]}...")
+        if len(text) > characters:
+            text = compact_json(_shorten_strings(result, characters // 5))
+        texts.append(text if len(text) <= characters else f"{text[:characters]}...")
     return f"[{','.join(texts)}]"
 
 
-def _shorten_strings(value: Any) -> Any:
+def _shorten_strings(value: Any, characters: int) -> Any:
     if isinstance(value, dict):
-        return {key: _shorten_strings(item) for key, item in value.items()}
+        return {key: _shorten_strings(item, characters) for key, item in value.items()}
     if isinstance(value, list | tuple):
-        return [_shorten_strings(item) for item in value]
-    if isinstance(value, str) and len(value) > RESULT_STRING_CHARACTERS:
-        return f"{value[:RESULT_STRING_CHARACTERS]}..."
+        return [_shorten_strings(item, characters) for item in value]
+    if isinstance(value, str) and len(value) > characters:
+        return f"{value[:characters]}..."
     return value

@@ -63,10 +63,10 @@ class CompactFormat(Format):
     def request(self, text: str) -> list[int]:
         return self.request_opening + self.vocabulary.encode(text.strip()) + self.answer_opening
 
-    def past_answer(self, tools: Sequence[Tool], turn: Turn) -> list[int]:
+    def past_answer(self, tools: Sequence[Tool], turn: Turn, result_characters: int) -> list[int]:
         tokens = self.answer(tools, turn.calls) if turn.calls else []
         if turn.results:
-            results = self.vocabulary.encode(results_json(turn.results))
+            results = self.vocabulary.encode(results_json(turn.results, result_characters))
             tokens += [self.vocabulary.markers["<jupyter_output>"], *results, *self.answer_opening]
         return tokens
 
@@ -139,7 +139,7 @@ def _branch_text(schema: Schema, root: Schema, objects: list[Schema], depth: int
         return "dict" if inner == "any" else f"dict[{inner}]"
     if kind == "string" and "format" in schema:
         return str(schema["format"])
-    name = _TYPE_NAMES.get(kind, kind)
+    name: str = _TYPE_NAMES.get(kind) or kind
     if 2 < len(schema.get("pattern", "")) <= 40:
         return f"{name} {schema['pattern']}"
     bounds = [schema.get(f"m{end}imum", schema.get(f"exclusiveM{end}imum")) for end in ("in", "ax")]

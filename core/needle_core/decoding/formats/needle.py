@@ -55,12 +55,12 @@ class NeedleFormat(Format):
     def request(self, text: str) -> list[int]:
         return self.request_opening + self.vocabulary.encode(text) + self.answer_opening
 
-    def past_answer(self, tools: Sequence[Tool], turn: Turn) -> list[int]:
+    def past_answer(self, tools: Sequence[Tool], turn: Turn, result_characters: int) -> list[int]:
         # Needle never answers a request in prose, so a reply to one is not its own and shows as a refusal.
         reply = turn.reply[:REPLY_CHARACTERS] if turn.query is None else ""
         tokens = self.answer(tools, turn.calls, turn.reasoning, reply)
         if turn.results:
-            results = self._between("tool_result", results_json(turn.results))
+            results = self._between("tool_result", results_json(turn.results, result_characters))
             tokens += [*self._role("tool\n"), *results, *self.answer_opening]
         return tokens
 

@@ -55,7 +55,7 @@ def rename_keys(value: Any, schemas: list[Any], *, to_snake: bool) -> Any:
     originals = {snake: name for name, snake in names.items()}
     renamed = {}
     for key, item in value.items():
-        name = key if to_snake else originals.get(key, key)
+        name = key if to_snake else originals.get(key) or key
         inner = [each.get("properties", {}).get(name, each.get("additionalProperties")) for each in options]
         renamed[names.get(name, name) if to_snake else name] = rename_keys(item, inner, to_snake=to_snake)
     return renamed
