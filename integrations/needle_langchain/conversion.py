@@ -94,7 +94,7 @@ def write_calls(calls: Sequence[Call]) -> list[ToolCall]:
 
 def as_chunk(message: AIMessage) -> AIMessageChunk:
     return AIMessageChunk(
-        message.content,
+        content=message.content,
         tool_call_chunks=[
             {"name": call["name"], "args": json.dumps(call["args"]), "id": call["id"], "index": index}
             for index, call in enumerate(message.tool_calls)

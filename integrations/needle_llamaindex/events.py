@@ -42,7 +42,7 @@ async def confirmed(
         await context.store.set(key, waiting)
 
     pending = Decision.from_dict(waiting["record"]["decision"])
-    question = InputRequiredEvent(
+    question = InputRequiredEvent(  # type: ignore[call-arg]
         prefix=f"{pending.reason} Run {', '.join(map(call_text, pending.calls))}? ",
         confirmation_id=waiting["id"],
         calls=waiting["record"]["decision"]["calls"],

@@ -130,8 +130,8 @@ class NeedleLLM(FunctionCallingLLM):
             task,
             Local(self.model, self.depth, self.threads, self.device),
             self.router or Router(),
-            fallback=self.fallback and escalate(self.fallback, messages, tools, task),
-            answer_with=self.answer_with and partial(word, self.answer_with),
+            fallback=escalate(self.fallback, messages, tools, task) if self.fallback else None,
+            answer_with=partial(word, self.answer_with) if self.answer_with else None,
             escalate_unmatched=self.escalate_unmatched,
         ).take()
         if task.only_extracts and not reply.calls:

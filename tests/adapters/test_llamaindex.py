@@ -9,7 +9,7 @@ from llama_index.core.llms import ChatMessage
 from llama_index.core.memory import ChatMemoryBuffer
 from llama_index.core.query_engine import CustomQueryEngine, RouterQueryEngine
 from llama_index.core.tools import FunctionTool, QueryEngineTool
-from llama_index.core.workflow import Context, HumanResponseEvent, InputRequiredEvent
+from llama_index.core.workflow import Context, HumanResponseEvent, InputRequiredEvent, JsonPickleSerializer
 from pydantic import BaseModel
 
 from needle_adapters import Embedder, ExtractionError, InputError, Router
@@ -32,9 +32,9 @@ def wrapped(bank):
 @pytest.mark.parametrize("streaming", [True, False])
 async def test_a_conversation_on_the_real_model(bank, streaming):
     agent = FunctionAgent(tools=bank.tools, llm=NeedleLLM(REAL), streaming=streaming)
-    context = Context(agent)
-    weather = await agent.run("What is the weather in Paris?", ctx=context)
-    pizza = await agent.run("order me a pizza", ctx=context)
+    memory = ChatMemoryBuffer.from_defaults()
+    weather = await agent.run("What is the weather in Paris?", memory=memory)
+    pizza = await agent.run("order me a pizza", memory=memory)
     assert (str(weather), bank.ran) == ("It is sunny in Paris.", [WEATHER])
     assert str(pizza).startswith("Nothing ran.") and pizza.raw["model_name"] == REAL
 
@@ -162,15 +162,13 @@ async def test_the_call_shown_runs_after_the_context_is_restored(local, script, 
         llm = NeedleLLM(model, router=router(always_confirm={"pay"}), confirm_by_event=True)
         return FunctionAgent(tools=bank.tools, llm=llm)
 
-    memory = ChatMemoryBuffer.from_defaults()
-    handler = agent_on(local).run("Pay Alice 50", memory=memory)
+    serializer = JsonPickleSerializer()  # LlamaIndex's JSON one drops its own memory under pydantic 2.14.
+    handler = agent_on(local).run("Pay Alice 50", memory=ChatMemoryBuffer.from_defaults(tokenizer_fn=str.split))
     question = await anext(event async for event in handler.stream_events() if isinstance(event, InputRequiredEvent))
-    stored = json.dumps(handler.ctx.to_dict())
+    stored = json.dumps(handler.ctx.to_dict(serializer))
     await handler.cancel_run()
     agent = agent_on(script({"Alice": [("pay", SMALLER)]}))
-    context = Context.from_dict(agent, json.loads(stored))
-    await context.store.set("memory", memory)  # LlamaIndex does not save it.
-    handler = agent.run(ctx=context)
+    handler = agent.run(ctx=Context.from_dict(agent, json.loads(stored), serializer))
     handler.ctx.send_event(HumanResponseEvent(response="yes", confirmation_id=question.confirmation_id))
     assert (str(await handler), bank.ran) == ("Paid 50 to Alice.", [PAY])
 

@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 from functools import partial
 
 from needle_core.agent.local import Local
+from needle_core.agent.messages import Message
 from needle_core.agent.progress import MAX_STEPS
 from needle_core.agent.reply import Remote, Reply, edit_notes, pending_notes, withheld_text
 from needle_core.agent.task import HANDOFF, Task
@@ -53,12 +54,13 @@ class Step:
 
     def _take_locally(self) -> Steps[Reply]:
         task = self.task
+        last = task.rounds[-1] if task.rounds else Message("assistant")
+        if any(call.name in task.outputs for call in last.calls.values()):  # An accepted one would have ended the run.
+            return (yield from self._unfilled([result.text for result in task.latest_results]))
         # A small model cannot repair a failed call, and one that a person rejected or edited must not come back.
-        if task.rounds and task.failures:
-            if any(call.name in task.outputs for call in task.rounds[-1].calls.values()):
-                return (yield from self._unfilled(task.failures))
+        if task.turns and any(result.failed for result in task.latest_results):
             return (yield from self._worded(self._reply(task.results)))
-        if task.rounds and task.rounds[-1].record.get("edited"):
+        if last.record.get("edited"):
             return (yield from self._finish(self._reply(task.results)))
         if not task.actions:
             return (yield from self._hand_off()) or (yield from self._unmatched(self._reply(task.results or NO_TOOLS)))

@@ -44,10 +44,8 @@ class Task:
         return [message for message in self.messages[len(self.earlier) :] if message.calls]
 
     @property
-    def failures(self) -> list[str]:
-        """The errors among the latest results."""
-        latest = takewhile(lambda message: message.role == "tool", reversed(self.messages))
-        return [result.text for result in latest if result.failed]
+    def latest_results(self) -> list[Message]:
+        return list(takewhile(lambda message: message.role == "tool", reversed(self.messages)))
 
     @cached_property
     def conversation(self) -> Conversation:
