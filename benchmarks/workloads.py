@@ -16,12 +16,42 @@ def _text(description: str) -> dict[str, Any]:
 
 
 TOOLS = [
-    _tool("brew_tea", "Brew a pot of tea in the kitchen", 1, cups={"type": "integer", "description": "How many cups"}, blend=_text("The kind of tea")),
-    _tool("move_blind", "Open or close the blind of one room", 2, room=_text("Name of the room"), position={"type": "string", "enum": ["open", "closed"]}),
-    _tool("leave_note", "Leave a note on the fridge screen for a person", 2, person=_text("Who the note is for"), text=_text("The words of the note")),
-    _tool("find_train", "Find the next train between two stations", 2, origin=_text("Station to leave from"), destination=_text("Station to arrive at")),
-    _tool("charge_car", "Charge the car's battery up to a level", 1, percent={"type": "integer", "minimum": 20, "maximum": 100}, fast={"type": "boolean"}),
-]  # fmt: skip
+    _tool(
+        "brew_tea",
+        "Brew a pot of tea in the kitchen",
+        1,
+        cups={"type": "integer", "description": "How many cups"},
+        blend=_text("The kind of tea"),
+    ),
+    _tool(
+        "move_blind",
+        "Open or close the blind of one room",
+        2,
+        room=_text("Name of the room"),
+        position={"type": "string", "enum": ["open", "closed"]},
+    ),
+    _tool(
+        "leave_note",
+        "Leave a note on the fridge screen for a person",
+        2,
+        person=_text("Who the note is for"),
+        text=_text("The words of the note"),
+    ),
+    _tool(
+        "find_train",
+        "Find the next train between two stations",
+        2,
+        origin=_text("Station to leave from"),
+        destination=_text("Station to arrive at"),
+    ),
+    _tool(
+        "charge_car",
+        "Charge the car's battery up to a level",
+        1,
+        percent={"type": "integer", "minimum": 20, "maximum": 100},
+        fast={"type": "boolean"},
+    ),
+]
 
 REQUESTS = {
     "brew 3 cups of jasmine tea": [Call("brew_tea", {"cups": 3, "blend": "jasmine"})],
@@ -46,11 +76,12 @@ REPLAYED_ANSWER = (
     '<tool_call>[{"name":"brew_tea","arguments":{"cups":3,"blend":"green"}}]</tool_call>'
 )
 
-_WORDS = ["the", "a", "of", "and", "to", "in", "on", "with", "for", "river", "engine", "market", "winter", "garden", "report", "signal", "harbour", "teacher", "budget", "window", "carries", "measured", "opened", "slowly", "rarely", "northern", "quiet", "broken", "early", "several", "because", "while", "after", "although"]  # fmt: skip
+_WORDS = """the a of and to in on with for river engine market winter garden report signal harbour teacher budget
+window carries measured opened slowly rarely northern quiet broken early several because while after although"""
 
 
 def prose(words: int, seed: int = 0) -> str:
-    return " ".join(random.Random(seed).choices(_WORDS, k=words))
+    return " ".join(random.Random(seed).choices(_WORDS.split(), k=words))
 
 
 def many_tools(count: int) -> list[dict[str, Any]]:

@@ -1,13 +1,12 @@
 """Loading models, once for each process."""
 
 import hashlib
-import logging
 import os
 from collections.abc import Mapping
 from pathlib import Path
 from types import ModuleType
 
-from needle_core.errors import InputError, MissingExtraError, ModelError, ModelUnavailableError
+from needle_core.errors import InputError, MissingExtraError, ModelError
 from needle_core.model import Model
 from needle_core.networks.heads import ProbeHead
 from needle_core.networks.ladder import at_depth
@@ -19,6 +18,7 @@ from needle_core.ops.protocol import Decoder
 from needle_core.runtime import Runtime
 from needle_core.weights.cact import read_archive
 from needle_core.weights.checkpoint import QUANTIZED_FILE, read_quantized
+from needle_core.weights.default import default_name
 from needle_core.weights.files import sha256
 from needle_core.weights.pieces import read_vocabulary
 from needle_core.weights.quantized import Tensor
@@ -29,19 +29,8 @@ def load_model(
     model: ModelName | None = None, *, depth: int | None = None, threads: int | None = None, device: str = "cpu"
 ) -> Model:
     """`device` is "cpu" for the native kernels, "torch" for torch on the CPU, or a torch device such as "cuda"."""
-    if model is None:
-        model = os.environ.get("NEEDLE_MODEL") or default_model()
+    model = default_name() if model is None else model
     return _load(model, file_stamp(model), depth, team_size(threads, device), device)
-
-
-@once
-def default_model() -> str:
-    try:
-        locate("needle3")
-    except ModelUnavailableError as error:
-        logging.getLogger("needle_adapters").warning("%s Using smollm2-tools, which is not Needle, instead.", error)
-        return "smollm2-tools"
-    return "needle3"
 
 
 def file_stamp(model: ModelName) -> tuple[object, ...]:

@@ -34,13 +34,17 @@ class Llama:
         """Return the state that the output matrix turns into logits, and no cells: there is no probe head."""
         x = ops.embed(weights["model.embed_tokens.weight"])
         for index in range(self.layers):
-            w = {part: weights[f"model.layers.{index}.{name}.weight"] for part, name in _PARTS.items()}
-            q, k, v = ops.linear(ops.rms_norm(x, w["attention_norm"], self.epsilon), w["q"], w["k"], w["v"])
-            q, k = (ops.rope(part, self.head_width, self.rope_theta) for part in (q, k))
-            x = x + ops.linear(ops.attention(q, k, v, Heads(self.heads, self.kv_heads)), w["out"])[0]
-            gate, up = ops.linear(ops.rms_norm(x, w["mlp_norm"], self.epsilon), w["gate"], w["up"])
-            x = x + ops.linear(ops.silu(gate) * up, w["down"])[0]
+            x = self.layer(
+                ops, x, {part: weights[f"model.layers.{index}.{name}.weight"] for part, name in _PARTS.items()}
+            )
         return ops.rms_norm(x, weights["model.norm.weight"], self.epsilon), []
+
+    def layer(self, ops: Ops, x: Value, w: Mapping[str, Weight]) -> Value:
+        q, k, v = ops.linear(ops.rms_norm(x, w["attention_norm"], self.epsilon), w["q"], w["k"], w["v"])
+        q, k = (ops.rope(part, self.head_width, self.rope_theta) for part in (q, k))
+        x = x + ops.linear(ops.attention(q, k, v, Heads(self.heads, self.kv_heads)), w["out"])[0]
+        gate, up = ops.linear(ops.rms_norm(x, w["mlp_norm"], self.epsilon), w["gate"], w["up"])
+        return x + ops.linear(ops.silu(gate) * up, w["down"])[0]
 
     def shapes(self) -> dict[str, tuple[int, ...]]:
         width, hidden = self.width, self.hidden_width

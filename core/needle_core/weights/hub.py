@@ -46,10 +46,13 @@ _CHECKPOINT_FILES = ["*config.json", "modules.json", "tokenizer.json", "*calibra
 _REFUSALS = (401, 403, 404, 410, 451)
 
 
+def archive_path(name: str) -> Path:
+    return cache_folder() / "models" / PINS[name].file
+
+
 def fetch_archive(name: str) -> Path:
     """Return a published Needle archive from our cache, downloading it first if need be."""
-    pin = PINS[name]
-    path = cache_folder() / "models" / pin.file
+    pin, path = PINS[name], archive_path(name)
     if not path.exists():
         from huggingface_hub import hf_hub_download
 

@@ -5,6 +5,7 @@ import logging
 import os
 import re
 from collections.abc import Callable
+from functools import cache
 from pathlib import Path
 from typing import NamedTuple
 
@@ -23,6 +24,8 @@ from needle_core.weights.files import cache_folder, sha256, write_atomically
 ModelName = str | os.PathLike[str]
 
 SHIPPED = Path(__file__).parent / "smollm2_tools"
+_ADAPTERS = {"smollm2-tools": SHIPPED / "adapter.safetensors"}
+_ARCHIVES = ("needle3", "needle2")
 _HUB_ID = re.compile(r"\w[\w.-]*/\w[\w.-]*")
 
 
@@ -37,15 +40,11 @@ def calibration_beside(path: Path) -> Path:
 
 def locate(model: ModelName) -> Located:
     """Download and quantise the model unless that has been done. A cached model never touches the network."""
-    if model == "smollm2-tools":
-        return Located(
-            _pinned_checkpoint("smollm2-tools", SHIPPED / "adapter.safetensors"), SHIPPED / "calibration.json"
-        )
     path = Path(model).expanduser()
-    if model == "minilm":
-        path = _pinned_checkpoint("minilm")
-    elif isinstance(model, str) and model in hub.PINS:
-        path = hub.fetch_archive(model)
+    if isinstance(model, str) and model in hub.PINS:
+        path = hub.fetch_archive(model) if model in _ARCHIVES else _pinned_checkpoint(model)
+        if model in _ADAPTERS:
+            return Located(path, calibration_beside(_ADAPTERS[model].parent))
     elif isinstance(model, str) and _HUB_ID.fullmatch(model) and path.suffix != ".cact" and not path.parent.exists():
         path = _repository(model)
     elif not path.exists():
@@ -67,18 +66,27 @@ def _repository(repository: str) -> Path:
     return Path(note.read_text("utf-8"))
 
 
-def _pinned_checkpoint(name: str, adapter: Path | None = None) -> Path:
-    if adapter and not adapter.exists():
-        raise ModelError(f"The installation is incomplete: {adapter} is missing.")
-    digest = _digest(hub.PINS[name].sha256, adapter and sha256(adapter))
+def cached_path(name: str) -> Path | None:
+    """Return where a named model is, if it is ready to use offline."""
+    if name in _ARCHIVES:
+        return hub.archive_path(name) if hub.archive_path(name).exists() else None
+    folder = _folder(name, _pinned_digest(name))
+    return folder if (folder / QUANTIZED_FILE).exists() else None
 
+
+@cache
+def _pinned_digest(name: str) -> str:
+    return _digest(hub.PINS[name].sha256, sha256(_ADAPTERS[name]) if name in _ADAPTERS else None)
+
+
+def _pinned_checkpoint(name: str) -> Path:
     def read() -> tuple[Checkpoint, str]:
         checkpoint = read_float_checkpoint(hub.fetch_checkpoint(name))
-        if adapter:
-            merge_adapter(checkpoint, adapter)
-        return checkpoint, digest
+        if name in _ADAPTERS:
+            merge_adapter(checkpoint, _ADAPTERS[name])
+        return checkpoint, _pinned_digest(name)
 
-    return _quantized(name, digest, read)
+    return _quantized(name, _pinned_digest(name), read)
 
 
 def _float_folder(folder: Path) -> Path:
@@ -90,12 +98,16 @@ def _float_folder(folder: Path) -> Path:
 
 
 def _quantized(name: str, key: str, read: Callable[[], tuple[Checkpoint, str]]) -> Path:
-    folder = cache_folder() / "models" / f"{name}-{key[:16]}"
+    folder = _folder(name, key)
     if not (folder / QUANTIZED_FILE).exists():
         checkpoint, digest = read()
         logging.getLogger("needle_adapters").warning("Quantising %s into %s. This happens once.", name, folder)
         write_quantized(folder, checkpoint, digest)
     return folder
+
+
+def _folder(name: str, key: str) -> Path:
+    return cache_folder() / "models" / f"{name}-{key[:16]}"
 
 
 def _digest(*parts: object) -> str:
