@@ -16,8 +16,7 @@ from torch import Tensor
 from torch.nn import functional
 
 from needle_core.errors import InputError, ModelError
-from needle_core.ops.torch_ops import TorchOps
-from needle_core.tuning.training_batches import Batch, Sample, buckets, pad
+from needle_core.tuning.training_batches import Batch, Sample, Tree, buckets, pad
 from needle_core.weights.files import write_atomically
 
 CHECKPOINT_FORMAT = "1"
@@ -83,7 +82,7 @@ class Validation(NamedTuple):
 def train(
     network: Network,
     learner: Learner,
-    batches: Iterable[Batch],
+    batches: Iterable[Batch | Tree],
     schedule: Schedule,
     checkpoint: Checkpoint | None = None,
     report: Callable[[Progress], None] | None = None,
@@ -136,12 +135,12 @@ def validate(network: Network, learner: Learner, samples: Sequence[Sample], batc
     return Validation(total / sum(map(len, predictions)), predictions, exact / len(samples))
 
 
-def _loss(network: Network, learner: Learner, batch: Batch) -> tuple[Tensor, Tensor]:
+def _loss(network: Network, learner: Learner, batch: Batch | Tree) -> tuple[Tensor, Tensor]:
     device = next(iter(learner.parameters.values())).device
     batch = batch.to(device)
     with torch.autocast(device.type, torch.bfloat16, enabled=device.type == "cuda"):
         weights = learner.weights()
-        ops = TorchOps(batch.tokens, batch.pinned)
+        ops = batch.ops()
         states = network.forward(ops, weights)[0].flatten(0, 1).index_select(0, batch.positions)
         logits = ops.linear(states, weights[network.output_weight])[0]
         return functional.cross_entropy(logits, batch.targets), logits

@@ -8,6 +8,9 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from needle_core.ops.torch_ops import TorchOps
+from needle_core.ops.torch_tree_ops import TreeOps
+
 
 class Sample(NamedTuple):
     """The loss is on `answer` alone. The prompt's first `pinned` tokens never leave an attention window."""
@@ -29,6 +32,38 @@ class Batch(NamedTuple):
 
     def to(self, device: torch.device) -> "Batch":
         return Batch(*(tensor.to(device, non_blocking=True) for tensor in self))
+
+    def ops(self) -> TorchOps:
+        return TorchOps(self.tokens, self.pinned)
+
+
+class Tree(NamedTuple):
+    """A batch in which samples that start alike, as those of one tool set do, share those tokens."""
+
+    tokens: Tensor  # [nodes]
+    parents: Tensor  # [nodes]: the token before each, or -1
+    is_pinned: Tensor  # [nodes]
+    positions: Tensor
+    targets: Tensor
+
+    def to(self, device: torch.device) -> "Tree":
+        return Tree(*(tensor.to(device, non_blocking=True) for tensor in self))
+
+    def ops(self) -> TorchOps:
+        return TreeOps(self.tokens, self.parents, self.is_pinned)
+
+
+def merge(samples: Sequence[Sample]) -> Tree:
+    nodes: dict[tuple[int, int, bool], int] = {}
+    positions = []
+    for sample in samples:
+        node = -1
+        for index, token in enumerate([*sample.prompt, *sample.answer][:-1]):
+            node = nodes.setdefault((token, node, index < sample.pinned), len(nodes))
+            if index >= len(sample.prompt) - 1:
+                positions.append(node)
+    targets = [token for sample in samples for token in sample.answer]
+    return Tree(*map(torch.tensor, (*zip(*nodes, strict=True), positions, targets)))
 
 
 def pad(samples: Sequence[Sample]) -> Batch:
