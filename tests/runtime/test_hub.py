@@ -16,6 +16,7 @@ from needle_core.weights import hub
 from needle_core.weights.files import cache_folder
 from needle_core.weights.store import locate
 
+PIN = "from needle_core.weights.hub import PINS; PINS['needle3'] = PINS['needle3']._replace(sha256={!r})\n"
 LOAD = "from needle_core.loading import load_model; print(load_model({!r}).name)"
 
 
@@ -57,8 +58,7 @@ class Device:
             (self.cache / "models" / path.name).symlink_to(path)
 
     def start(self, code, prefix=(), **options):
-        pin = f"from needle_core.weights.hub import PINS as P; P['needle3'] = P['needle3']._replace(sha256={self.digest!r})"
-        command = [*prefix, sys.executable, "-c", f"{pin}\n{code}"]
+        command = [*prefix, sys.executable, "-c", PIN.format(self.digest) + code]
         pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE, "text": True}
         return subprocess.Popen(command, env=self.variables, **pipes, **options)
 

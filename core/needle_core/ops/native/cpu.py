@@ -22,11 +22,15 @@ def host_cpu() -> Cpu:
         raise InputError(f"NEEDLE_CPU must be auto or portable, not {choice!r}.")
     if choice == "portable":
         return Cpu("portable", "generic", "")
-    features = binding.get_host_cpu_features()
+    try:
+        features = binding.get_host_cpu_features()
+    except RuntimeError:  # LLVM cannot list them on every Arm system.
+        features = binding.FeatureMap()
     triple = binding.get_process_triple()
     if triple.startswith(("aarch64", "arm64")):
-        # LLVM lists no features on macOS, but every Apple chip has the dot product.
-        path = "neon-dotprod" if features.get("dotprod") or "apple" in triple else "neon"
+        if "apple" in triple:
+            features["dotprod"] = True
+        path = "neon-dotprod" if features.get("dotprod") else "neon"
     else:
         path = "avx2" if features.get("avx2") else "portable"
     return Cpu(path, binding.get_host_cpu_name(), features.flatten())
