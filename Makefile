@@ -2,13 +2,16 @@ PYTHON ?= python3
 VENV ?= .venv
 BIN := $(VENV)/bin
 
-.PHONY: demo test lint benchmark
+.PHONY: demo test test-arm lint benchmark
 
 demo: $(VENV)/.demo
 	$(BIN)/python examples/demo.py
 
 test: lint
 	$(BIN)/pytest -q
+
+test-arm: $(VENV)/.test
+	PYTHON=$(BIN)/python tests/arm/run
 
 lint: $(VENV)/.test
 	$(BIN)/ruff check .
