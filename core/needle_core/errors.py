@@ -33,6 +33,10 @@ class ExtractionError(NeedleError, ValueError):
     """A text did not yield a trustworthy value of the schema."""
 
 
+class NoThresholdError(NeedleError):
+    """The examples do not show that any threshold meets a target error rate."""
+
+
 class MissingExtraError(NeedleError, ImportError):
     """A feature needs an extra that is not installed."""
 

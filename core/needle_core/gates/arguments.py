@@ -8,13 +8,13 @@ from typing import Any
 
 from needle_core.conversation import Call
 from needle_core.decoding.answer import Answer
-from needle_core.decoding.schemas import child, properties
+from needle_core.decoding.schemas import properties
 from needle_core.decoding.tools import Tool
 from needle_core.gates import moments
-from needle_core.gates.evidence import Support, converted, trace
+from needle_core.gates.evidence import Support, converted, flag_subject, stated_booleans, trace
 from needle_core.gates.lexicon import PRONOUNS, is_a, stem
 from needle_core.gates.passages import Path, Sources, leaves
-from needle_core.gates.profiles import Slot
+from needle_core.gates.profiles import Slot, slot_at
 from needle_core.gates.text import name_words, words
 from needle_core.results import Finding, Kind
 
@@ -31,7 +31,14 @@ class Traced:
     value: Any
     support: Support | None = None
     is_default: bool = False
-    is_required: bool = True
+
+    @property
+    def is_choice(self) -> bool:
+        return isinstance(self.value, bool) or (isinstance(self.value, str) and self.value in self.slot.options)
+
+    @property
+    def is_text(self) -> bool:
+        return isinstance(self.value, str) and not self.slot.options
 
 
 @dataclass
@@ -75,7 +82,7 @@ class ArgumentCheck:
 
     def check(self, index: int, tool: Tool) -> CheckedCall:
         self.index, self.checked = index, CheckedCall(tool)
-        self.checked.arguments = self._object(self.answer.calls[index].arguments, Slot(tool, (), tool.parameters))
+        self.checked.arguments = self._object(self.answer.calls[index].arguments, slot_at(tool))
         return self.checked
 
     def _object(self, given: dict[str, Any], slot: Slot) -> dict[str, Any]:
@@ -85,7 +92,7 @@ class ArgumentCheck:
         )
         kept = {}
         for key in dict.fromkeys([*given, *properties(slot.schema, slot.tool.parameters)]):
-            inner = self._inner(slot, key)
+            inner = slot.inner(key)
             value = given.get(key, _ABSENT)
             if value is not _ABSENT or key in required:
                 value = self._required(given.get(key), inner) if key in required else self._optional(value, inner)
@@ -97,17 +104,13 @@ class ArgumentCheck:
                 kept[key] = value
         return kept
 
-    def _inner(self, slot: Slot, step: str | int) -> Slot:
-        return Slot(slot.tool, (*slot.path, step), child(slot.schema, step, slot.tool.parameters))
-
     def _optional(self, value: Any, slot: Slot) -> Any:
         """Check an optional value as if it were required, and drop it if nothing supports any part of it."""
         checked = self.checked
         values, findings = len(checked.values), len(checked.findings)
         is_empty = value in (None, "", [], {})
         kept = _ABSENT if is_empty else self._required(value, slot)
-        for traced in checked.values[values:]:
-            traced.is_required = False
+
         is_baseless = all(finding.kind in ("invented", "missing") for finding in checked.findings[findings:])
         if is_empty or (len(checked.values) == values and is_baseless and not self._is_miscopied(value)):
             del checked.findings[findings:]
@@ -120,7 +123,7 @@ class ArgumentCheck:
         if isinstance(value, dict):
             return self._object(value, slot)
         if isinstance(value, list) and value:
-            return [self._required(item, self._inner(slot, index)) for index, item in enumerate(value)]
+            return [self._required(item, slot.inner(index)) for index, item in enumerate(value)]
         if value is None and ("null" in slot.types or slot.keyword("default") is None):
             return None if "null" in slot.types else self._missing(None, slot)
         if value is None:
@@ -148,13 +151,15 @@ class ArgumentCheck:
             if (right := self._conversion(value, slot)) is not None:
                 value = self._repaired(value, right, slot)
                 support = trace(value, slot, self.sources)
-        is_choice = isinstance(value, bool) or value in slot.options
+        is_choice = slot.offers(value)
         if not in_request and not support and is_choice and self._was_overridden(slot.path):
             checked.find(
                 "out_of_range", f"The request asks for something that {name} does not offer{_limits(slot)}.", slot
             )
         elif support and (support.passage.source == "request" or not _is_default(value, slot)):
             checked.values.append(Traced(slot, value, support))
+        elif isinstance(value, bool) and len(flag_subject(slot)) <= 1 and stated_booleans(slot, self.sources.request):
+            checked.find("contradicted", f"The request says the opposite of {value} for {name}.", slot)
         elif _is_default(value, slot):
             self._default(value, slot)
         elif is_choice and (self.extracting or (self.infers and self._probability(slot.path) >= SURE)):
@@ -202,7 +207,7 @@ class ArgumentCheck:
     def _conversion(self, value: float, slot: Slot) -> float | None:
         """The request's one amount in this argument's unit, when the model did the sum wrongly or not at all."""
         unit = slot.unit
-        if unit is None or (value is not None and trace(value, slot, self.sources)):
+        if unit is None or unit.dimension == "percent" or (trace(value, slot, self.sources)):
             return None
         stated = [
             (place, quantity)
@@ -248,12 +253,12 @@ class ArgumentCheck:
 
     def _is_placeholder(self, value: Any, slot: Slot) -> bool:
         """A pronoun, or the argument's own name, copied for want of a value: "it", "my order"."""
-        if not isinstance(value, str) or value in slot.options or not value.islower() or len(value) > 30:
+        if not isinstance(value, str) or slot.offers(value) or not re.fullmatch("[a-z ]{1,30}", value):
             return False
         own = words(value)
-        if own and all(word.text in PRONOUNS | {"here", "the", "my", "someone", "something"} for word in own):
+        if own and all(word.text in PRONOUNS - {"one"} | {"here", "the", "my", "someone", "something"} for word in own):
             return not slot.is_free_text or len(own) == 1
-        content = [word for word in own if word.is_content and not (len(own) > 1 and is_a("generic", word.text))]
+        content = [word for word in own if word.is_content and not (len(own) > 1 and is_a(word.text, "generic"))]
         names = {stem(word.text) for word in (*slot.name, *name_words(slot.tool.name))}
         return bool(content) and not self.extracting and all(stem(word.text) in names for word in content)
 

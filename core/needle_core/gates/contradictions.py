@@ -4,43 +4,58 @@ from itertools import combinations
 
 from needle_core.decoding.tools import Tool
 from needle_core.gates.arguments import CheckedCall, Traced
-from needle_core.gates.evidence import option, stated_booleans
-from needle_core.gates.lexicon import is_a, opposites, stem
+from needle_core.gates.evidence import flag_subject, option, stated_booleans
+from needle_core.gates.lexicon import is_a, opposites, stem, word_set
 from needle_core.gates.passages import Passage
-from needle_core.gates.polarity import polar_words
+from needle_core.gates.polarity import is_polar, polar_words
 from needle_core.gates.profiles import profile
 from needle_core.gates.text import name_words
 
 
-def check_polarity(checked: CheckedCall, request: Passage, live: set[int], used: set[int]) -> None:
-    """The word nearest to a call's values must not be the opposite of its tool, option or flag."""
-    names = {index for traced, indices in checked.stated if _is_name(traced) for index in indices}
-    anchors = {index for traced, indices in checked.stated if not _is_choice(traced) for index in indices} & live
-    free = live - names
+_PREPOSITIONS = {"origin": ("from",), "target": ("to", "into")}
+_BETWEEN = word_set("the my a our of is $")
+
+
+def check_polarity(checked: CheckedCall, calls: list[CheckedCall], request: Passage, live: set[int]) -> None:
+    """The word that governs a call's values must not be the opposite of its tool, option or flag."""
+    used = {index for other in calls for index in other.used}
+    free = live - {index for other in calls for traced, indices in other.stated if traced.is_text for index in indices}
+    anchors = {index for traced, indices in checked.stated if not traced.is_choice for index in indices} & live
+    if not anchors:  # As in "bluetooth on", where the thing to switch is an option itself.
+        anchors = {
+            index for traced, indices in checked.stated for index in indices if not is_polar(request.words[index])
+        } & live
+    if not anchors and len(calls) > 1:  # Nothing ties this call to a clause, and the word may be another call's.
+        free -= used | request.matching(sense for other in calls for sense in profile(other.tool).purpose)
+
+    def overruling(agreeing: set[int], against: set[int]) -> str:
+        index = _overruling(request, agreeing & live, against & free, anchors)
+        return "" if index is None else request.word_at(index)
+
     about = profile(checked.tool)
     own = {sense for word in about.name for sense in word.senses}
-    for word in about.name if not about.only_reads else ():
-        against = polar_words(request, opposites(word.senses) - own) & free - checked.used
+    verbs = [word for word in about.name if not (about.only_reads or word.text.endswith(("ing", "ed", "s")))]
+    for word in verbs:
+        against = polar_words(request, opposites(word.senses) - own) - checked.used
         # "Remove the item that I added" does not ask to add.
         against = {index for index in against if not request.word_at(index).endswith(("ed", "ing"))}
-        if (index := _overruling(request, polar_words(request, word.senses) & free, against, anchors)) is not None:
-            checked.find(
-                "contradicted", f'The request says "{request.word_at(index)}", the opposite of {checked.tool.name}.'
-            )
+        if said := overruling(polar_words(request, word.senses), against):
+            checked.find("contradicted", f'The request says "{said}", the opposite of {checked.tool.name}.')
             break
-    for traced in checked.values:
-        if not _is_choice(traced):
-            continue
+    for traced in (traced for traced in checked.values if traced.is_choice):
         if isinstance(traced.value, bool):
-            stated = stated_booleans(traced.slot, request)
+            stated = stated_booleans(traced.slot, request) if len(flag_subject(traced.slot)) <= 1 else {}
             agreeing = {index for index in stated if stated[index] == traced.value}
-            against = (stated.keys() - agreeing) & free
+            against = stated.keys() - agreeing
         else:
             agreeing = traced.support.indices if traced.support and traced.support.passage is request else set()
-            against = _other_options(traced, request) & free - agreeing - checked.used
-            against = against - used if agreeing else against
-        if (index := _overruling(request, agreeing & live, against, anchors)) is not None:
-            message = f'The request says "{request.word_at(index)}", but {checked.tool.name}\'s {traced.slot.label} is {traced.value!r}.'
+            opposed = polar_words(
+                request, opposites(sense for word in name_words(traced.value) for sense in word.senses)
+            )
+            named = set() if agreeing else _other_options(traced, request) - used
+            against = (opposed | named) - checked.used
+        if said := overruling(agreeing, against):
+            message = f'The request says "{said}", but {checked.tool.name}\'s {traced.slot.label} is {traced.value!r}.'
             checked.find("contradicted", message, traced.slot)
 
 
@@ -86,12 +101,6 @@ def check_pairing(calls: list[CheckedCall], request: Passage) -> None:
             second.find("contradicted", f"The values of {first.tool.name} and {second.tool.name} seem to be mixed up.")
 
 
-def name_match(tool: Tool, request: Passage, free: set[int]) -> float:
-    """The share of a tool's name that the request uses."""
-    name = profile(tool).name
-    return sum(not polar_words(request, word.senses).isdisjoint(free) for word in name) / len(name) if name else 0.0
-
-
 def check_tool(checked: CheckedCall, request: Passage, rivals: list[Tool], free: set[int]) -> None:
     """The verb of the call's clause must not be another tool's, when nothing in that clause is this tool's."""
     about = profile(checked.tool)
@@ -100,7 +109,7 @@ def check_tool(checked: CheckedCall, request: Passage, rivals: list[Tool], free:
         if verb is None or (checked.used.isdisjoint(clause) and len(request.clauses) > 1):
             continue
         if (
-            is_a("generic", verb.text)
+            is_a(verb.text, "generic")
             or verb.senses & about.vocabulary
             or request.place(verb.start, verb.end).start not in free
         ):
@@ -111,7 +120,13 @@ def check_tool(checked: CheckedCall, request: Passage, rivals: list[Tool], free:
                 name
                 and stem(name[0].text) == stem(verb.text)
                 and name[0] == name_words(rival.name)[0]
-                and not (about.only_reads and profile(rival).only_reads)
+                and not (
+                    about.only_reads
+                    and (
+                        profile(rival).only_reads
+                        or not checked.arguments.keys() >= set(rival.parameters.get("required", ()))
+                    )
+                )
             ):
                 telling = {sense for word in about.name for sense in word.senses} - profile(rival).purpose
                 if not request.matching(telling) & free:
@@ -121,60 +136,63 @@ def check_tool(checked: CheckedCall, request: Passage, rivals: list[Tool], free:
                     return
 
 
-def _is_choice(traced: Traced) -> bool:
-    return isinstance(traced.value, bool) or (isinstance(traced.value, str) and traced.value in traced.slot.options)
-
-
-def _is_name(traced: Traced) -> bool:
-    return isinstance(traced.value, str) and not traced.slot.options
-
-
 def _is_shared(request: Passage) -> bool:
     return any(word.text in ("each", "both", "same", "square", "equal", "all", "cube") for word in request.words)
 
 
 def _other_options(traced: Traced, request: Passage) -> set[int]:
     others = [other for other in traced.slot.options[:50] if isinstance(other, str) and other != traced.value]
-    supports = [option(other, traced.slot, request) for other in others]
-    opposed = polar_words(request, opposites(sense for word in name_words(traced.value) for sense in word.senses))
-    named = {
-        index for support in supports if support for index in support.indices if support.is_exact or index in opposed
-    }
+    supports = filter(None, (option(other, traced.slot, request) for other in others))
+    named = {index for support in supports for index in support.indices if support.is_exact}
     purpose = request.matching(sense for word in profile(traced.slot.tool).name for sense in word.senses)
     return {index for index in named - purpose if request.words[index].is_content}
 
 
 def _overruling(request: Passage, agreeing: set[int], against: set[int], anchors: set[int]) -> int | None:
-    """The opposing word that governs the anchors: one in their clause, or the last one before it."""
-    if not against or not agreeing:
-        return min(against, default=None)
+    """The opposing word in the anchors' clause or, if that clause has no verb, the last one before it."""
+    if not anchors:
+        return None if agreeing else min(against, default=None)
     verdicts = []
-    for clause in (clause for clause in request.clauses if not anchors.isdisjoint(clause)):
-        earlier = [index for index in agreeing | against if index < clause.stop]
-        if not agreeing.isdisjoint(clause) or not earlier or max(earlier) in agreeing:
+    for clause in {request.clause_of(index) for index in anchors} if against else ():
+        has_verb = any(is_a(request.word_at(index), kind) for index in clause for kind in ("command", "generic"))
+        governing = [
+            index for index in agreeing | against if index in clause or (index < clause.start and not has_verb)
+        ]
+        if not agreeing.isdisjoint(clause) or (governing and max(governing) in agreeing):
             return None
-        verdicts.append(max(earlier))
-    return min(verdicts, default=None)
+        verdicts += sorted(governing)[-1:]
+    return min(verdicts, default=None if agreeing or len(request.clauses) > 2 else min(against, default=None))
 
 
 def _is_beside(value: Traced, role: Traced, other_role: Traced, request: Passage) -> bool:
-    """Whether the words next to a value name one argument and not the other."""
-    telling = {sense for word in role.slot.name if word.is_content for sense in word.senses}
-    telling -= {sense for word in other_role.slot.name for sense in word.senses}
-    ends = [
-        [side for side in ("origin", "target") if any(is_a(side, word.text) for word in traced.slot.name)]
-        for traced in (role, other_role)
-    ]
+    """Whether the word next to a value names one argument and not the other."""
     assert value.support
+    ends = [_end(role), _end(other_role)]
+    telling = {sense for word in role.slot.name if word.is_content for sense in word.senses}
+    labels = request.matching(telling - {sense for word in other_role.slot.name for sense in word.senses})
     for place in value.support.places:
-        before = [
-            index
-            for index in range(max(place.start - 3, 0), place.start)
-            if request.word_at(index) not in ("the", "my", "a", "our", "of", "is", "$")
-        ]
-        if before and ends[0] != ends[1] and any(is_a(side, request.word_at(before[-1])) for side in ends[0]):
+        before = next((index for index in range(place.start - 1, -1, -1) if request.word_at(index) not in _BETWEEN), -1)
+        if ends[0] != ends[1] and request.word_at(before) in _PREPOSITIONS.get(ends[0], ()) and ends[1]:
             return True
-        after = [] if isinstance(value.value, str) else [place.stop, place[-1]]
-        if not request.matching(telling).isdisjoint(before[-1:] + after):
+        is_labelled = (
+            before in labels
+            and request.word_at(before - 1) != ""
+            and request.clause_of(before) == request.clause_of(place.start)
+            and not request.word_at(before - 1)[0].isdigit()
+        )
+        if not isinstance(value.value, str) and (
+            is_labelled
+            or (
+                place.stop in labels
+                and place.stop in request.clause_of(place.start)
+                and request.word_at(place.stop + 1) not in ("of", "is")
+                and not request.word_at(place.stop + 1)[:1].isdigit()
+            )
+        ):
             return True
     return False
+
+
+def _end(traced: Traced) -> str:
+    """Whether an argument is where something comes from or where it goes."""
+    return next((end for end in _PREPOSITIONS for word in traced.slot.name if is_a(word.text, end)), "")

@@ -240,7 +240,7 @@ _DATE_FORMS: list[tuple[re.Pattern[str], Callable[[DateReader, re.Match[str]], M
         ),
         (rf"\b{_DAY}(?!\s*(?:people|guests|adults|%))", DateReader.range_end),
         (
-            rf"\b(?P<day>\d\d?)(?:st|nd|rd|th)(?:\s+(?:of\s+)?(?:the\s+)?(?:(?P<which>{_WHICH})\s+)?month\b|(?=\s*(?:[.,?!]|$|(?:at|to|and|for|from|in|until|till|please|with|around|by)\b)))",
+            rf"(?:(?<=the )|(?<=on )|\b(?=\d+\w\w of))(?P<day>\d\d?)(?:st|nd|rd|th)(?:\s+(?:of\s+)?(?:the\s+)?(?:(?P<which>{_WHICH})\s+)?month\b|(?=\s*(?:[.,?!]|$|(?:at|to|and|for|from|in|until|till|please|with|around|by)\b)))",
             DateReader.day_of_month,
         ),
         ("|".join(_FIXED_DAYS), DateReader.fixed),

@@ -6,14 +6,19 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import Any
 
-from needle_core.gates.lexicon import ON, UP, is_a, opposites, senses, stem
+from needle_core.gates.lexicon import ON, UP, is_a, opposites, stem, word_set
 from needle_core.gates.passages import Passage, Sources
-from needle_core.gates.polarity import is_denied, polar_words
+from needle_core.gates.polarity import DENIALS, is_denied, polar_words
 from needle_core.gates.profiles import Slot, profile
 from needle_core.gates.quantities import Quantity
 from needle_core.gates.text import Word, fold, name_words, words
 
 _LITERAL = re.compile(r"@|://|^[~.]?/|^\S+\.[A-Za-z]{1,4}$")  # Addresses and paths, where punctuation matters.
+_DOWNWARDS = re.compile(
+    r"(?i:\b(?:back\w*|rewind|south|west|los[est]+|less|below)\b)|\d°? ?[SW]\b|\w ?[-−] \d|x[²³]?-\d"
+)
+_ARTICLES = word_set("a an past last next coming whole")
+_FLAG_WORDS = word_set("include enable enabled allow state status value active power mode")
 _EXTREMES = {
     "maximum": re.compile(r"(?i)\b(?:max(?:imum)?|full(?:y)?|all the way|highest|[a-z]{3,}est|as \w+ as|completely)\b"),
     "minimum": re.compile(r"(?i)\b(?:min(?:imum)?|all the way|lowest|[a-z]{3,}est|as \w+ as|off|mute|none|no)\b"),
@@ -42,7 +47,15 @@ def trace(value: Any, slot: Slot, sources: Sources) -> Support | None:
             support = option(value, slot, passage) if value in slot.options else _string(value, slot, passage)
         else:
             support = _number(value, slot, passage)
-        if support and is_believable(support):
+        is_choice = not isinstance(value, int | float) and slot.offers(value)
+        if support is None and is_choice and passage.source == "request":
+            support = option(value, slot, passage)
+        # In a long system text or result, some word is bound to resemble an option.
+        if (
+            support
+            and is_believable(support)
+            and (support.is_exact or not is_choice or passage.source in ("request", "history"))
+        ):
             return support
     return None
 
@@ -73,6 +86,10 @@ def option(value: str, slot: Slot, passage: Passage) -> Support | None:
 def converted(quantity: Quantity, slot: Slot) -> tuple[float, ...]:
     """A quantity's readings in the unit that the argument asks for."""
     wanted, given = slot.unit, quantity.unit
+    if given and given.dimension == "percent":
+        most = slot.keyword("maximum")
+        is_whole = "integer" in slot.types or (most is not None and most > 1)
+        return quantity.values + (() if is_whole else tuple(value / 100 for value in quantity.values))
     if wanted and given and wanted.dimension == given.dimension:
         return tuple(value * given.size / wanted.size for value in quantity.values)
     if wanted and wanted.dimension == "money" and wanted.size < 1:
@@ -97,11 +114,14 @@ def _string(value: str, slot: Slot, passage: Passage) -> Support | None:
     letters = "".join(word.text for word in own)
     if places := passage.find(letters) or (passage.find(letters.replace(".", "")) if letters.count(".") > 1 else []):
         return Support(passage, places)
-    if re.fullmatch(r"-?\d{1,15}(\.\d+)?", value) and not re.match(r"0\d", value):
-        return _number(float(value), slot, passage)
+    is_number = re.fullmatch(r"-?(?!0\d)\d{1,15}(\.\d+)?", value)
+    if is_number and (support := _number(float(value), slot, passage)):
+        return support
     if re.fullmatch(r"[\d\s()+-]{7,}", value):  # A phone number written with dots.
         found = re.finditer(r"(?<!\d)" + r"[\s().-]{0,2}".join(letters) + r"(?!\d)", passage.text)
         return _support(passage, [index for match in found for index in passage.place(*match.span())])
+    if is_number:
+        return None
     return _paraphrase(own, slot, passage) if slot.is_free_text or len(own) > 5 else _inflection(value, own, passage)
 
 
@@ -162,11 +182,7 @@ def _number(value: float, slot: Slot, passage: Passage) -> Support | None:
             return Support(passage, places)
         if isinstance(value, int) and str(value)[-3:] != "000":
             return None
-    signs = (
-        (1, -1)
-        if value < 0 and passage.matching(opposites([UP]) | senses("back") | senses("south") | senses("west"))
-        else (1,)
-    )
+    signs = (1, -1) if value < 0 and (passage.matching(opposites([UP])) or _DOWNWARDS.search(passage.text)) else (1,)
     stated = [
         (place, quantity)
         for place, quantity in passage.quantities
@@ -176,7 +192,9 @@ def _number(value: float, slot: Slot, passage: Passage) -> Support | None:
             for sign in signs
         )
     ]
-    if definite := [place for place, _ in stated if passage.word_at(place.start) not in ("a", "an") or len(place) > 1]:
+    if definite := [
+        place for place, quantity in stated if passage.word_at(place.start) not in _ARTICLES or len(place) > 1
+    ]:
         return Support(passage, definite)
     places = _calendar_parts(value, slot, passage)
     for bound, pattern in _EXTREMES.items():
@@ -190,8 +208,8 @@ def _number(value: float, slot: Slot, passage: Passage) -> Support | None:
             and quantity.unit.dimension == "time"
             and quantity.values[0] * quantity.unit.size in (value, 60 * value)
         ]
-    if passage.source == "request":
-        places = places or [place for place, _ in stated]
+    if passage.source == "request" and any(is_a(word.text, "count") for word in slot.name):
+        places = places or [place for place, _ in stated]  # "A pizza" is one, but "a payment" is not of 1.
     return Support(passage, places, is_exact=False) if places else None
 
 
@@ -213,28 +231,29 @@ def _boolean(value: bool, slot: Slot, passage: Passage) -> Support | None:
 
 def stated_booleans(slot: Slot, passage: Passage) -> dict[int, bool]:
     """The words that speak of a flag, and what each says it is."""
-    named = [word for word in slot.name if word.is_content and not is_a("generic", word.text)]
-    subject = {
-        sense
-        for word in named
-        if word.text
-        not in ("include", "enable", "enabled", "allow", "state", "status", "value", "active", "power", "mode")
-        for sense in word.senses
-    }
-    switches = {index: True for index in polar_words(passage, [ON])}
-    switches |= {index: False for index in polar_words(passage, opposites([ON]))}
+    named = flag_subject(slot)
+    subject = {sense for word in named for sense in word.senses}
+    switches = dict.fromkeys(polar_words(passage, [ON]), True) | dict.fromkeys(
+        polar_words(passage, opposites([ON])), False
+    )
     if not subject or ON in subject:
         return switches
-    stated = {index: False for index in polar_words(passage, opposites(subject))}
-    known = subject - profile(slot.tool).purpose if len(named) > 1 else subject
-    for index in passage.matching(known or subject):
-        clause = next((clause for clause in passage.clauses if index in clause), range(0))
-        switch = min(
-            (other for other in switches if other in clause), key=lambda other: abs(other - index), default=None
-        )
-        is_off = switch is not None and abs(switch - index) <= 3 and not switches[switch]
-        stated[index] = not (is_off or is_denied(passage, index, clause))
+    is_inverted = any(word.text in DENIALS for word in slot.name)  # As in `skip_tests`.
+    telling = subject - profile(slot.tool).purpose if len(named) > 1 else subject
+    stated = {}
+    for senses, meaning in ((opposites(subject), False), (telling or subject, True)):
+        for index in polar_words(passage, senses):
+            clause = passage.clause_of(index)
+            switch = min(switches.keys() & clause, key=lambda other: abs(other - index), default=index)
+            is_off = meaning and abs(switch - index) <= 3 and not switches.get(switch, True) and switch != index
+            stated[index] = meaning ^ (is_off or is_denied(passage, index)) ^ is_inverted
     return stated
+
+
+def flag_subject(slot: Slot) -> list[Word]:
+    """The words of a flag's name that say what it is about. `enabled` has none."""
+    plain = (word for word in slot.name if word.is_content and word.text not in _FLAG_WORDS | DENIALS)
+    return [word for word in plain if not is_a(word.text, "generic")]
 
 
 def _support(passage: Passage, indices: Iterable[int], is_exact: bool = True) -> Support | None:

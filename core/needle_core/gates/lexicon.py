@@ -19,7 +19,8 @@ FUNCTION_WORDS = word_set(
     """a an the this that these those my our your his her their its i me we us you he she it they them him s d ll m re
     ve am is are was were be been being do does did have has had can could will would shall should may might must of
     in at to for from by with about as into onto and or but so then also too just only please pls kindly thanks thank
-    hi hello hey ok okay oh um uh now there here some any one want need like let help sure well very really bit"""
+    hi hello hey ok okay oh um uh now there here some any one want need like let help sure well very really bit
+    cheers advance sorry again quick quickly kindly asap yes yeah alright"""
 )
 PRONOUNS = word_set("it its that this them those these they their there him her his she he one ones same")
 
@@ -40,27 +41,32 @@ def opposites(of: Iterable[str]) -> Senses:
     return frozenset(sense[1:] if sense.startswith("!") else f"!{sense}" for sense in of)
 
 
-def is_a(word_class: str, word: str) -> bool:
-    """Whether a word is in one of the lexicon's named classes."""
-    return word in _read()[1][word_class]
+def has_opposite(of: Senses) -> bool:
+    return any(sense.startswith(("!", "#|")) for sense in of)
+
+
+def is_a(word: str, *classes: str) -> bool:
+    """Whether a word is in any of these classes of the lexicon."""
+    return not _read()[1].get(word, set()).isdisjoint(classes)
 
 
 @cache
-def _read() -> tuple[dict[str, set[str]], dict[str, frozenset[str]]]:
+def _read() -> tuple[dict[str, set[str]], dict[str, set[str]]]:
     groups: dict[str, set[str]] = defaultdict(set)
-    classes = {}
+    classes: dict[str, set[str]] = defaultdict(set)
     for line in Path(__file__).with_suffix(".txt").read_text(encoding="utf-8").splitlines():
         name, colon, members = line.partition(":")
         if not line or line.startswith("#"):
             continue
         if colon:
-            classes[name] = word_set(members)
+            for word in members.split():
+                classes[word].add(name)
             continue
-        for mark, side in zip(("#", "!#"), line.split("|"), strict=False):
+        for mark, side in zip(("#|", "!#|") if "|" in line else ("#",), line.split("|"), strict=True):
             for word in side.split():
                 groups[stem(word)].add(mark + "_".join(line.split()[:2]))
     return groups, classes
 
 
-ON = "#on_enable"
-UP = "#up_increase"
+ON = "#|on_enable"
+UP = "#|up_increase"

@@ -67,12 +67,12 @@ def is_labelled(placed: Placed, slot: Slot, passage: Passage) -> bool:
     if moment.is_term:
         return any(word.text in ("due", "deadline", "payment", "pay", "payable") for word in names)
     before = [index for index in range(max(place.start - 3, 0), place.start)]
-    clause = next((clause for clause in passage.clauses if place.start - 1 in clause), range(0))
+    clause = passage.clause_of(max(place.start - 1, 0))
     return any(
         index in clause
         and (word.senses & passage.words[index].senses or (word.text == "issue" and passage.word_at(index) == "dated"))
         for word in names
-        if word.is_content and not is_a("generic", word.text)
+        if word.is_content and not is_a(word.text, "generic")
         for index in before
     )
 

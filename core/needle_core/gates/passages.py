@@ -15,6 +15,7 @@ from needle_core.conversation import Conversation
 from needle_core.decoding.facts import split_date
 from needle_core.gates import text as texts
 from needle_core.gates.dates import DateReader, Moment
+from needle_core.gates.lexicon import Senses
 from needle_core.gates.quantities import Quantity, read_quantities, with_digits
 from needle_core.gates.text import Word
 from needle_core.gates.times import read_times
@@ -60,6 +61,12 @@ class Passage:
         first = bisect_right(self.words, start, key=lambda word: word.end)
         return range(first, bisect_left(self.words, end, key=lambda word: word.start))
 
+    def clause_of(self, index: int) -> range:
+        return _around(index, self.clauses)
+
+    def sentence_of(self, index: int) -> range:
+        return _around(index, self.sentences)
+
     def extent(self, place: range) -> tuple[int, int]:
         return self.words[place[0]].start, self.words[place[-1]].end
 
@@ -72,6 +79,19 @@ class Passage:
     def matching(self, senses: Iterable[str]) -> set[int]:
         """The words that have any of these senses."""
         return {index for sense in senses for index in self._by_sense.get(sense, ())}
+
+    def having(self, vocabularies: Iterable[Senses]) -> set[int]:
+        """Like `matching`, and faster for many senses."""
+        distinct = set(vocabularies)
+        return {
+            index for senses in distinct for index, word in enumerate(self.words) if not senses.isdisjoint(word.senses)
+        }
+
+    def places(self, pattern: re.Pattern[str]) -> list[range]:
+        return [place for match in pattern.finditer(self.text) if (place := self.place(*match.span()))]
+
+    def is_capitalised(self, index: int) -> bool:
+        return self.text[self.words[index].start].isupper() and not self.text.isupper()
 
     def find(self, letters: str) -> list[range]:
         """Where a run of whole words spells these letters, whatever separates them."""
@@ -163,3 +183,8 @@ def leaves(value: Any, path: Path = ()) -> Iterator[tuple[Path, Any]]:
 
 def _text(value: Any) -> str:
     return json.dumps(value) if value is None or isinstance(value, bool) else str(value)
+
+
+def _around(index: int, places: list[range]) -> range:
+    position = bisect_right(places, index, key=lambda place: place.stop)
+    return places[position] if position < len(places) else range(index, index + 1)

@@ -2,13 +2,15 @@
 
 from collections.abc import Iterable
 
-from needle_core.gates.lexicon import word_set
+from needle_core.gates.lexicon import has_opposite, word_set
 from needle_core.gates.passages import Passage
+from needle_core.gates.text import Word
 
 _SWITCHES = word_set("turn turned switch switched put flip flick power back are is leave keep toggle")
 _AFTER_PARTICLE = word_set("in at for please and to now but with too again then so as")
-_DENIALS = word_set(
-    "no not non without dont never skip exclude excluding omit isnt doesnt shouldnt nothing neither nor"
+DENIALS = word_set(
+    """no not non without dont never skip exclude excluding omit remove ignore nothing neither nor
+    isnt arent doesnt didnt hasnt havent shouldnt"""
 )
 
 
@@ -19,12 +21,16 @@ def polar_words(passage: Passage, senses: Iterable[str]) -> set[int]:
     }
 
 
-def is_denied(passage: Passage, index: int, clause: range) -> bool:
-    """Whether a word is denied, as in "without nuts", "don't notify them" or "gluten-free"."""
-    before = (passage.word_at(other) for other in range(max(clause.start, index - 4), index))
-    return not _DENIALS.isdisjoint(before) or passage.word_at(index + 1) in ("no", "false")
+def is_polar(word: Word) -> bool:
+    return has_opposite(word.senses)
+
+
+def is_denied(passage: Passage, index: int) -> bool:
+    """Whether a word is denied, as in "without nuts", "don't notify them" or "urgent: no"."""
+    before = (passage.word_at(other) for other in range(max(passage.clause_of(index).start, index - 4), index))
+    return not DENIALS.isdisjoint(before) or passage.word_at(index + 1) in ("no", "false")
 
 
 def _is_particle(passage: Passage, index: int) -> bool:
-    ends_clause = any(clause.stop == index + 1 for clause in passage.clauses)
+    ends_clause = passage.clause_of(index).stop == index + 1
     return ends_clause or passage.word_at(index - 1) in _SWITCHES or passage.word_at(index + 1) in _AFTER_PARTICLE

@@ -29,23 +29,38 @@ _UNITS = {
     | {"km kilometer kilometre": 1000},
     "mass": {"mg milligram": 0.001, "g gram": 1, "kg kilo kilogram": 1000},
     "volume": {"ml milliliter millilitre": 0.001, "liter litre": 1},
+    "percent": {"% percent pct": 1},
     "money": {"cent pence": 0.01, "dollar buck euro usd eur $ € £": 1},
 }
 _SCALES = {"hundred": 1e2, "k": 1e3, "thousand": 1e3, "grand": 1e3, "lakh": 1e5, "m": 1e6, "mil": 1e6, "million": 1e6}
 _SCALES |= {"b": 1e9, "bn": 1e9, "billion": 1e9, "trillion": 1e12, "dozen": 12}
 _WORDS = {"half": 0.5, "quarter": 0.25, "couple": 2, "pair": 2, "once": 1, "twice": 2, "single": 1, "double": 2}
-_WORDS |= {"triple": 3, "a": 1, "an": 1, "½": 0.5, "¼": 0.25, "¾": 0.75}
+_WORDS |= {
+    "triple": 3,
+    "a": 1,
+    "an": 1,
+    "past": 1,
+    "last": 1,
+    "next": 1,
+    "coming": 1,
+    "whole": 1,
+    "½": 0.5,
+    "¼": 0.25,
+    "¾": 0.75,
+}
+_PREFIXED = re.compile(r"(kilo|mega|giga|milli|micro|nano|[kmgµμn])(?:hz|hertz|pa|[wvfjbΩ]|watts?|volts?|ohms?|bytes?)")
+_POWERS = {"k": (3, -3), "m": (6, 3, -3, -6), "g": (9, 6, 3), "µ": (-6,), "μ": (-6,), "n": (-9,)}
 _LOWER = str.maketrans(string.ascii_uppercase, string.ascii_lowercase)  # Unlike str.lower, it keeps the length.
 _DAY_22 = re.compile(r"(?:the|uary|arch|pril|may|june|july|gust|ber) twenty[ -]second$", re.IGNORECASE)
 _NUMBER = re.compile(
-    rf"""(?P<sign> (?<![\w)%])[-−](?=[$€£]?\.?\d) | \b(?:minus|negative)\s+ )? (?P<currency> [$€£]\s? )?
+    rf"""(?P<sign> (?<![\w)%])[-−](?=[$€£]?\.?\d) | (?<!\d[ ])\b(?:minus|negative)\s+ )? (?P<currency> [$€£]\s? )?
     (?: (?P<whole>\d{{1,4}}\s)? (?<![\d/])(?P<numerator>\d)/(?P<denominator>[1-9]\d?)(?![\d/])
-      | (?P<digits> \d{{1,3}}(?:[ \u00a0\u202f']\d00)(?:[ \u00a0\u202f']000)*\b | \d{{1,40}}(?:[.,]\d{{1,40}}){{0,40}} | (?<![\w.])\.\d+ )
+      | (?P<digits> \d{{1,3}}(?:[ ]000|[\u00a0\u202f']\d{{3}}){{1,6}}(?:[.,]\d\d)?\b | \d{{1,40}}(?:[.,]\d{{1,40}}){{0,40}} | (?<![\w.])\.\d+ )
         (?: (?:e|\s?[x×*]\s?10\^)(?P<exponent>[-+]?\d\d?)\b )? (?P<ordinal>(?:st|nd|rd|th)\b)?
-      | (?<!\w)(?:an?\s+(?=half|quarter|couple|pair))? (?P<word>{"|".join(_WORDS)})(?!\w) (?:\s+of)?(?:\s+an?\b)? )
+      | (?<!\w)(?:an?\s+(?=half|quarter|couple|pair))? (?P<word>{"|".join(_WORDS)})(?!\w|\s+\d) (?:\s+of)?(?:\s+an?\b)? )
     (?P<half> \s+and\s+a\s+half\b | \s?½ )?
     (?: \s*(?P<scale>{"|".join(_SCALES)})\b(?!/) )?
-    (?: (?=[\s-]*(?:more\s+)?(?P<unit>%|[a-z]+)(?P<half_more>\s+and\s+a\s+half\b)?) )?""",
+    (?: (?=[\s-]*(?:more\s+)?(?P<unit>%|[a-zµμΩ]+)(?P<half_more>\s+and\s+a\s+half\b)?) )?""",
     re.VERBOSE,
 )
 
@@ -90,13 +105,13 @@ class _Token:
 
     def not_a_number_part(self) -> bool:
         word, end = self.text(), self.match.end()
-        is_duration = word.endswith("second") and not _DAY_22.search(self.match.string[max(end - 30, 0) : end])
+        is_duration = word == "second" and not _DAY_22.search(self.match.string[max(end - 30, 0) : end])
         return is_duration or word in ("seconds", "o", "billion", "trillion")
 
 
 def with_digits(text: str) -> tuple[str, list[int]]:
     """Return the text in lower case with digits for number words, and where each of its characters came from."""
-    tokens = [_Token(match) for match in re.finditer(r"[A-Za-z]+(?:-(?!second)[A-Za-z]+)?|[!-~]", text)]
+    tokens = [_Token(match) for match in re.finditer(r"[A-Za-z]+|(?!(?<=ty)-)[!-~]", text)]
     characters, origins = list(text.translate(_LOWER)), list(range(len(text) + 1))
     for number in reversed(find_numbers(tokens, "en", 0)):  # type: ignore[arg-type]
         first, last = tokens[number.start], tokens[number.end - 1]
@@ -133,7 +148,7 @@ def _quantities(match: re.Match[str]) -> list[Quantity]:
     parts = [
         Quantity(match.start() + part.start(), match.start() + part.end(), (float(part[0]),), is_vague=bool(values))
         for part in re.finditer(r"\d+(?:\.\d+)?", match[0])
-        if match["numerator"] or not values or re.search(r"\d \d", match["digits"] or "")
+        if match["numerator"] or not values
     ]
     halves = 0.5 * bool(match["half"] or (match["half_more"] and unit_named(unit)))
     sign = -1 if match["sign"] else 1
@@ -141,9 +156,11 @@ def _quantities(match: re.Match[str]) -> list[Quantity]:
     values = [value * _SCALES.get(scale, 1) for value in plain]
     if scale in ("m", "b", "k") and not match["currency"]:  # "5m" may be metres or minutes, "300 K" kelvin.
         values += plain * (scale != "k" or not match[0][-2].isdigit())
-    if unit in ("%", "percent", "pct", "per"):
-        values += [value / 100 for value in values]
-    if unit == "below" or (match["sign"] or "").strip() == "minus":
+        values += [value / 1000 for value in plain if scale == "m"]
+    if prefixed := _PREFIXED.fullmatch(unit):  # An argument may want "5 kHz" in hertz, or in megahertz.
+        values += [value * 10.0**power for value in values for power in _POWERS[prefixed[1][0]]]
+
+    if unit == "below":
         values += [-value for value in values]
     measure = unit_named((match["currency"] or unit).strip())
     is_vague = bool(match["ordinal"] or word or values == [1]) and not (scale or (measure and values != [1]))

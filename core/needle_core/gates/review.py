@@ -13,7 +13,7 @@ from needle_core.gates.coverage import Coverage
 from needle_core.gates.form import check_form
 from needle_core.gates.history import check_origins
 from needle_core.gates.passages import Sources
-from needle_core.gates.profiles import profile
+
 from needle_core.gates.signals import evidence_signals, model_signals
 from needle_core.gates.stance import asides, objection
 from needle_core.model import Model
@@ -38,9 +38,9 @@ def review(
     if calls and not extracting:
         calls = _without_duplicates(calls, sources, repairs)
         calls, live = _only_those_asked_for(calls, sources, repairs)
+    done = _finished_calls(sources, by_name)
     called = {checked.tool.name for checked in calls}
     rivals = [by_name[name] for name in (answer.shortlist or sorted(by_name))[:MAX_RIVALS] if name not in called]
-    done = _finished_calls(sources, by_name)
     coverage = Coverage(sources.request, calls + done, live)
     if not extracting:
         findings += _cross_check(calls, sources, coverage, rivals)
@@ -53,6 +53,7 @@ def review(
         well_formed += [] if faults else [checked]
     findings = [finding for checked in calls for finding in checked.findings] + findings
     signals = model_signals(answer, called) | evidence_signals(calls, findings, coverage, rivals)
+    signals["calls"] = min(len(well_formed), 4)
     calibration = calibration_of(model)
     return Proposal(
         calls=[checked.call for checked in well_formed],
@@ -145,7 +146,15 @@ def _only_those_asked_for(
     ]
     kept = []
     for checked, finding in zip(calls, objections, strict=True):
-        if finding and finding.kind != "conditional" and not all(objections):
+        is_replaced = any(
+            other.tool is checked.tool and not barred for other, barred in zip(calls, objections, strict=True)
+        )
+        if (
+            finding
+            and (is_replaced or finding.kind in ("negated", "quoted"))
+            and finding.kind != "conditional"
+            and not all(objections)
+        ):
             repairs.append(f"Dropped a call. {finding.message}")
             continue
         checked.findings[:0] = [finding] if finding else []
@@ -170,12 +179,14 @@ def _cross_check(calls: list[CheckedCall], sources: Sources, coverage: Coverage,
         check_origins(checked, sources, coverage.unexplained)
         check_roles(checked, request)
         if not sources.finished:
-            check_polarity(checked, request, live, coverage.used)
+            check_polarity(checked, calls, request, live)
             check_tool(checked, request, rivals, live - coverage.used)
     check_pairing(calls, request)
+    if coverage.calls and not calls:
+        return coverage.unfinished(rivals)
     if not calls or any(finding.kind != "ambiguous" for checked in calls for finding in checked.findings):
         return []
-    return coverage.findings(rivals, may_continue=all(profile(checked.tool).only_reads for checked in calls))
+    return coverage.findings(rivals)
 
 
 def _evidence(calls: list[CheckedCall]) -> list[Evidence]:

@@ -1,5 +1,6 @@
 """Three gates, form, selection and authorisation, between a proposal and its execution."""
 
+import asyncio
 from collections.abc import Iterable, Sequence
 from copy import deepcopy
 from dataclasses import replace
@@ -86,7 +87,9 @@ class Router:
         return self.ask(self.judge(proposal), proposal.tools)
 
     async def adecide(self, proposal: Proposal) -> Decision:
-        return await self.aask(self.judge(proposal), proposal.tools)
+        """Like `decide`. The policy and a sync hook run in a thread, since they may block."""
+        decision = await asyncio.to_thread(self.judge, proposal) if self.policy else self.judge(proposal)
+        return await self.aask(decision, proposal.tools)
 
     def ask(self, decision: Decision, tools: Iterable[Any]) -> Decision:
         """Let the `confirm` hook settle a pending decision. It sees a copy, so only its reply changes what runs."""
@@ -97,7 +100,8 @@ class Router:
     async def aask(self, decision: Decision, tools: Iterable[Any]) -> Decision:
         if decision.action != "confirm" or self.confirm is None:
             return decision
-        return self.settle(decision, await hooks.acall(self.confirm, deepcopy(decision)), tools)
+        reply = await hooks.acall(self.confirm, deepcopy(decision))
+        return await asyncio.to_thread(self.settle, decision, reply, tools)
 
     def judge(self, proposal: Proposal) -> Decision:
         """The three gates alone. The `confirm` hook is not called, so the decision may be left pending."""

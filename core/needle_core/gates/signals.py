@@ -6,14 +6,14 @@ from collections.abc import Iterable
 from needle_core.decoding.answer import Answer
 from needle_core.decoding.tools import Tool
 from needle_core.gates.arguments import CheckedCall
-from needle_core.gates.contradictions import name_match
-from needle_core.gates.coverage import Coverage
+
+from needle_core.gates.coverage import Coverage, name_match
 from needle_core.gates.profiles import profile
 from needle_core.results import Finding
 
 # Signals are reported, and measured, in these groups.
 GROUPS = {
-    "model": ("least", "total", "list", "name", "key", "value", "calls"),
+    "model": ("own_odds", "least", "total", "list", "name", "key", "value", "calls"),
     "mask": ("overrides",),
     "findings": (
         "findings",
@@ -40,9 +40,9 @@ def model_signals(answer: Answer, called: set[str]) -> dict[str, float]:
     signals = {"least": _odds(min(probabilities, default=1.0)), "total": _odds(math.prod(probabilities))}
     for place in ("list", "name", "key", "value"):
         signals[place] = _odds(math.prod(choice.probability for choice in answer.choices if choice.place == place))
-    signals |= {"calls": min(len(answer.calls), 4), "overrides": min(len(answer.overrides), 2)}
+    signals["overrides"] = min(len(answer.overrides), 2)
     if answer.confidence is not None:
-        signals["own"] = answer.confidence
+        signals |= {"own": answer.confidence, "own_odds": _odds(answer.confidence)}
     if scores := answer.tool_scores:
         best_other = max((score for name, score in scores.items() if name not in called), default=0.0)
         own = min((scores.get(name, 0.0) for name in called), default=best_other)
@@ -80,7 +80,7 @@ def evidence_signals(
         "inferred": _count(not traced.support for traced in values),
         "loose": _count(not support.is_exact for support in supports),
         "borrowed": _count(support.passage is not request for support in supports),
-        "unused": min(len(coverage.unused_values()), 2),
+        "unused": min(len(coverage.unused_values), 2),
         "unexplained": len(coverage.unexplained) / (content + 1),
         # A copied name with an unexplained word right beside it may have been cut short.
         "cut": _count(place.start - 1 in coverage.unexplained or place.stop in coverage.unexplained for place in names),

@@ -15,9 +15,9 @@ from needle_core.results import Finding, Kind
 _PROHIBITION = re.compile(
     r"""(?<!why[ ])(?<!\bif[ ]you[ ])(?<!\bif[ ]i[ ])\b(?:
         (?:do\s+not|don['’]?t|never|(?:should|must)(?:\s+not|n['’]?t)|(?:rather|better|let['’]?s|please|to)\s+not|not\s+to)
-          (?!,|\s+(?:\w+ly\s+|even\s+)?(?:forget|worry|hesitate|mind|disturb|know|remember|recall|understand|care|have|see|been|get[ ]it|\w+[^e]ed)\b)
+          (?:,?\s+ever\b)?(?!,|\s+(?:\w+ly\s+|even\s+)?(?:forget|worry|hesitate|let\s+me\s+forget|let\b[^,.]*\b(?:past|than|above|over|below|under|exceed)|mind|disturb|know|remember|recall|understand|care|have|see|been|get[ ]it|\w+[^e]ed)\b)
       | no\s+(?:need|longer\s+(?:want|need)|reason) | needn['’]?t | refrain\s+from | hold\s+off | under\s+no\s+circumstances
-      | (?:not|never)\s+(?:asking|going\s+to|ready\s+to|trying\s+to|looking\s+to|after|want) | (?:did|does)(?:\s+not|n['’]?t)\s+(?:ask|want|say|mean|need)
+      | (?:not|never)\s+(?:asking|going\s+to|ready\s+to|trying\s+to|looking\s+to|after|want) | (?:did|does)(?:\s+not|n['’]?t)\s+(?:ask|want|say|need)
       | (?:nobody|no\s+one)\s+(?:should|must|asked|is\s+to) | (?:i|we)\s+(?:won['’]?t|will\s+not|refuse\s+to) | (?:stop|quit|avoid)(?=\s+(?!play|record|charg|clean|shar|track|runn|stream|heat|cool)\w+ing\s+(?:the|my|me|to|on|off)\b)
       | avoid(?=\s+\w+ing\b) | without(?=\s+\w+ing\b)
     )\b""",
@@ -37,11 +37,11 @@ _RETRACTION = re.compile(
 )
 _REPORT = re.compile(
     r"(?i)\b(?:said|says|saying|wrote|writes|texted|emailed|reads|(?:told|tells|telling|asked|asks|asking) (?:me|us|him|her|them)"
-    r"|(?:yell|shout|scream|whisper|suggest|joke|jok)(?:s|ed|ing)|the (?:phrase|sentence|words|command)|what does|how (?:do|would) (?:you|i) say)\b"
+    r"|(?:yell|shout|scream|whisper|suggest|joke|jok)(?:s|ed|ing)|the (?:phrase|sentence|words|command)|what does(?= [\"“'‘])|how (?:do|would) (?:you|i) say)\b"
 )
 _HYPOTHESIS = re.compile(
     r"(?i)\b(?:what (?:if|would happen|happens (?:if|when))|hypothetically|(?:i|we) (?:might|may(?= \w)|almost|nearly|was going to|were going to|used to|wish)"
-    r"|(?:thinking|thought) (?:about|of) \w+ing|(?:should|shall) i|suppose|imagine|maybe later|some ?day|how (?:do|would) i)\b"
+    r"|(?:thinking|thought) (?:about|of) \w+ing|(?:^|(?<=[.,!?] ))should i|suppose|imagine|maybe later|some ?day|how (?:do|would) i)\b"
 )
 _CONDITION = re.compile(
     r"""(?<!check[ ])(?<!\bsee[ ])(?<!know[ ])(?<!tell[ ]me[ ])(?<!\bout[ ])(?<!even[ ])(?<!\bask[ ])(?<!dering[ ])(?<!wonder[ ])(?<!verify[ ])
@@ -110,7 +110,8 @@ def objection(checked: CheckedCall, passage: Passage, found: list[Aside], values
         else:
             is_referred_to = any(passage.word_at(index) in PRONOUNS for index in live if index > aside.cue.start)
             head = next((index for index in aside.place if index not in aside.cue and _can_lead(passage, index)), None)
-            is_barred = (
+            has_own_verb = bool(actions) and any(actions[0] is indices for indices in own)
+            is_barred = not has_own_verb and (
                 any(head in indices for indices in borrowed)
                 or len(borrowed) > len(own)
                 or (has_dead_value and len(borrowed) == len(own) and not (is_referred_to and _asks(passage, live)))
@@ -126,12 +127,12 @@ def objection(checked: CheckedCall, passage: Passage, found: list[Aside], values
 def _can_lead(passage: Passage, index: int) -> bool:
     word = passage.words[index]
     return (
-        word.is_content and not is_a("generic", stem(word.text)) and word.text not in ("ever", "make", "use", "change")
+        word.is_content and not is_a(stem(word.text), "generic") and word.text not in ("ever", "make", "use", "change")
     )
 
 
 def _asks(passage: Passage, live: set[int]) -> bool:
-    return any(is_a(kind, passage.word_at(index)) for index in live for kind in ("command", "read_only"))
+    return any(is_a(passage.word_at(index), kind) for index in live for kind in ("command", "read_only"))
 
 
 def _sets_flag(aside: Aside, flags: set[int], passage: Passage) -> bool:
@@ -152,7 +153,7 @@ def _candidates(passage: Passage, calls: list[CheckedCall], inside: set[int]) ->
         for match in pattern.finditer(passage.text):
             cue = passage.place(*match.span())
             if cue and cue.start not in inside and not any(cue.start in quotation for quotation in quotations):
-                yield cue, _around(cue[-1], passage.clauses), _around(cue.start, passage.sentences)
+                yield cue, passage.clause_of(cue[-1]), passage.sentence_of(cue.start)
 
     for cue, clause, sentence in cues(_PROHIBITION):
         rest = range(cue.start, clause.stop if clause.stop > cue.stop else sentence.stop)
@@ -165,10 +166,10 @@ def _candidates(passage: Passage, calls: list[CheckedCall], inside: set[int]) ->
             yield Aside("negated", sentence if is_bare and passage.word_at(cue.stop) == "do" else rest, cue)
     for cue, clause, _ in cues(_EXCLUSION):
         end = next(
-            (index for index in range(cue.stop + 1, clause.stop) if is_a("command", passage.word_at(index))),
+            (index for index in range(cue.stop + 1, clause.stop) if is_a(passage.word_at(index), "command")),
             clause.stop,
         )
-        is_action = is_a("command", stem(passage.word_at(cue.stop))) or passage.word_at(cue.stop).endswith("ing")
+        is_action = is_a(stem(passage.word_at(cue.stop)), "command") or passage.word_at(cue.stop).endswith("ing")
         yield Aside("negated", range(cue.start, clause.stop if is_action else end), cue, is_exclusion=not is_action)
     for cue, clause, sentence in cues(_RETRACTION):
         is_total = not re.search(
@@ -176,8 +177,9 @@ def _candidates(passage: Passage, calls: list[CheckedCall], inside: set[int]) ->
         )
         is_last = not any(word.is_content for word in passage.words[cue.stop :])
         if cue.start and not (passage.quote(cue).lower() == "actually" and is_last):
-            start = _around(cue.start - 1, passage.sentences if is_total or is_last else passage.clauses).start
+            start = (passage.sentence_of if is_total or is_last else passage.clause_of)(cue.start - 1).start
             yield Aside("retracted", range(start, cue.start), cue)
+    verbs = {sense for checked in calls for word in profile(checked.tool).name[:1] for sense in word.senses}
     for cue, clause, sentence in cues(_REPORT):
         quoted = next((place for place in quotations if place and 0 <= place.start - cue.stop <= 4), None)
         speech = quoted or range(cue.stop, clause.stop if clause.stop > cue.stop else sentence.stop)
@@ -188,12 +190,19 @@ def _candidates(passage: Passage, calls: list[CheckedCall], inside: set[int]) ->
                 "command", next((passage.word_at(index) for index in sentence if passage.words[index].is_content), "")
             )
         )
-        if not is_dictation and not inside.issuperset(index for index in speech if passage.words[index].is_content):
+        is_command = quoted or any(
+            is_a(passage.word_at(index), "command") or passage.words[index].senses & verbs for index in speech
+        )
+        if (
+            is_command
+            and not is_dictation
+            and not inside.issuperset(index for index in speech if passage.words[index].is_content)
+        ):
             yield Aside("quoted", speech, range(clause.start, cue.stop))
     tools = [profile(checked.tool) for checked in calls]
     if not all(tool.only_reads for tool in tools):
         for cue, _, sentence in cues(_HYPOTHESIS):
-            yield Aside("conditional", range(cue.start, _around(cue[-1], passage.clauses).stop), cue)
+            yield Aside("conditional", range(cue.start, passage.clause_of(cue[-1]).stop), cue)
     used = {index for checked in calls for index in checked.used}
     for cue, clause, sentence in cues(_CONDITION):
         condition = range(cue.start, clause.stop)
@@ -201,7 +210,7 @@ def _candidates(passage: Passage, calls: list[CheckedCall], inside: set[int]) ->
         is_harmless = all(tool.only_reads for tool in tools) and (
             passage.word_at(cue.start) != "if" or cue.start != sentence.start
         )
-        if not (is_served or is_harmless):
+        if not (is_served or is_harmless or (_is_question(passage, sentence) and not used.isdisjoint(condition))):
             joined = [
                 other.start
                 for other in passage.clauses
@@ -216,14 +225,16 @@ def _describes(passage: Passage, cue: range) -> bool:
     """ "The lights don't work" and "I don't like it" describe; "don't" and "I don't want" forbid."""
     if not passage.word_at(cue.start).startswith(("do", "never")):
         return False
-    clause = _around(cue.start, passage.clauses)
+    clause = passage.clause_of(cue.start)
     subject = passage.word_at(cue.start - 1) if cue.start > clause.start else ""
     if subject in ("i", "we"):
         return not any(passage.word_at(cue.stop + step) in ("want", "need", "wish", "think") for step in (0, 1))
     return subject in ("that", "which", "they", "who") or (
-        subject.endswith("s") and not is_a("command", passage.word_at(cue.stop))
+        subject.endswith("s") and not is_a(passage.word_at(cue.stop), "command")
     )
 
 
-def _around(index: int, places: list[range]) -> range:
-    return next((place for place in places if index in place), range(index, index + 1))
+def _is_question(passage: Passage, sentence: range) -> bool:
+    """ "How long is the trip if I walk?" asks for an answer, which does no harm."""
+    openings = (clause[:2] for clause in passage.clauses if clause.start in sentence)
+    return any(is_a(passage.word_at(index), "question") for opening in openings for index in opening)
