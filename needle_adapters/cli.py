@@ -2,18 +2,20 @@
 
 import json
 import sys
-from argparse import ArgumentParser, Namespace
+from argparse import Namespace
 from collections.abc import Sequence
-from pathlib import Path
 from typing import Any
 
-from needle_core.errors import NeedleError
+from needle_adapters.cli_options import build_parser
+from needle_core.errors import InputError, NeedleError, NoThresholdError
 
 
 def main(arguments: Sequence[str] | None = None) -> int:
-    options = _parser().parse_args(arguments)
+    """Return 0, or 1 if a limit or check was not met, or 2 on an error."""
+    options = build_parser().parse_args(arguments)
+    command = {"call": _call, "eval": _eval, "tune": _tune, "fetch": _fetch, "check": _check}[options.command]
     try:
-        return int(options.run(options) or 0)
+        return int(command(options) or 0)
     except (NeedleError, OSError) as error:
         print("needle-adapters:", *str(error).split(), file=sys.stderr)
         return 2
@@ -22,14 +24,54 @@ def main(arguments: Sequence[str] | None = None) -> int:
 
 
 def _call(options: Namespace) -> None:
-    from needle_core.gates.router import Router
-
-    router = Router(always_confirm=options.always_confirm, calibration=options.calibration)
-    proposal = _needle(options)(options.request, tool_choice=options.tool_choice, max_tokens=options.max_tokens)
+    needle, router = _needle_and_router(options)
+    proposal = needle(options.request, tool_choice=options.tool_choice, max_tokens=options.max_tokens)
     decision = router.decide(proposal)
     summary = {key: decision.to_dict()[key] for key in ("action", "calls", "reason", "confidence", "model")}
     whole = {"decision": decision.to_dict(), "proposal": proposal.to_dict()}
     print(json.dumps(whole if options.full else summary, indent=2, ensure_ascii=False))
+
+
+def _eval(options: Namespace) -> bool:
+    from needle_core.tuning.calibration import meet_target
+    from needle_core.tuning.evaluation import evaluate
+    from needle_core.tuning.evaluation_plot import svg_plot, text_plot
+    from needle_core.tuning.examples import read_examples
+
+    if (options.target_error is None) != (options.save is None):
+        raise InputError("--target-error and --save go together.")
+    needle, router = _needle_and_router(options)
+    report = evaluate(needle, read_examples(options.examples), router)
+    shown = report.failures[: options.failures]
+    print(
+        *shown, f"{len(shown)} of {len(report.failures)} failures shown.", report, text_plot(report.curve), sep="\n\n"
+    )
+    if options.plot:
+        options.plot.write_text(svg_plot(report.curve), "utf-8")
+    if options.save:
+        try:
+            calibration = meet_target(report, options.target_error, base=router.calibration)
+        except NoThresholdError as error:
+            print(f"\n{error}")
+            return True
+        calibration.save(options.save)
+        bound = "With {certainty:.0%} certainty, at most {error_bound:.1%} of executed requests are wrong ({bound})."
+        print(
+            f"\nSaved {options.save}: execute from {calibration.execute_from:.3f}.", bound.format(**calibration.method)
+        )
+    if too_many := options.max_error is not None and report.wrong_executions.rate > options.max_error:
+        print(
+            f"\nWrong calls execute on {report.wrong_executions} of requests, past the limit of {options.max_error:.1%}."
+        )
+    return too_many
+
+
+def _tune(options: Namespace) -> None:
+    from needle_core.tuning.tune import tune
+
+    names = ("validation", "epochs", "rank", "learning_rate", "seed", "overwrite")
+    given = {name: getattr(options, name) for name in names if getattr(options, name) is not None}
+    print(tune(options.examples, options.output, **given, **_model_options(options)))
 
 
 def _fetch(options: Namespace) -> None:
@@ -49,10 +91,12 @@ def _check(options: Namespace) -> bool:
     return failed
 
 
-def _needle(options: Namespace) -> Any:
+def _needle_and_router(options: Namespace) -> tuple[Any, Any]:
+    from needle_core.gates.router import Router
     from needle_core.needle import Needle
 
-    return Needle(**_model_options(options))
+    router = Router(always_confirm=options.always_confirm, calibration=options.calibration)
+    return Needle(**_model_options(options)), router
 
 
 def _model_options(options: Namespace) -> dict[str, Any]:
@@ -60,39 +104,3 @@ def _model_options(options: Namespace) -> dict[str, Any]:
 
     given = {name: getattr(options, name) for name in ("model", "system", "depth", "threads", "device")}
     return given | {"tools": read_tools(options.tools) if options.tools else ()}
-
-
-def _parser() -> ArgumentParser:
-    parser = ArgumentParser("needle-adapters", description="Run, measure and tune a tiny local tool-calling model.")
-    commands = parser.add_subparsers(required=True, metavar="COMMAND")
-
-    def command(name: str, run: Any, summary: str) -> ArgumentParser:
-        added = commands.add_parser(name, help=summary, description=summary)
-        added.set_defaults(run=run)
-        return added
-
-    call = command("call", _call, "Print the calls for a request and the router's decision. Nothing is run.")
-    call.add_argument("request")
-    _add_model_options(call, needs_tools=True)
-    call.add_argument("--tool-choice", default="auto", help="auto, none, any or a tool's name")
-    call.add_argument("--max-tokens", type=int, help="the longest answer")
-    call.add_argument("--always-confirm", action="append", default=[], metavar="TOOL", help="may be repeated")
-    call.add_argument("--calibration", type=Path, help="a file saved by eval")
-    call.add_argument("--full", action="store_true", help="print the whole proposal and decision")
-
-    fetch = command("fetch", _fetch, "Download, quantise and compile all that is needed to work offline.")
-    fetch.add_argument("models", nargs="*", metavar="MODEL", help="default: the default model")
-
-    check = command("check", _check, "Describe this installation, and verify it on the published Needle 3.")
-    check.add_argument("archive", nargs="?", type=Path, help="needle3.cact (default: the cached one)")
-    return parser
-
-
-def _add_model_options(parser: ArgumentParser, *, needs_tools: bool = False) -> None:
-    note = "" if needs_tools else ", for examples that list none"
-    parser.add_argument("--tools", type=Path, required=needs_tools, help=f"a JSON file of tool schemas{note}")
-    parser.add_argument("--system", help=f"facts, such as 'date: 2027-03-09'{note}")
-    parser.add_argument("--model", help="a name, a hub id, a .cact file or a folder")
-    parser.add_argument("--depth", type=int, help="how many of Needle 3's layers to run")
-    parser.add_argument("--threads", type=int)
-    parser.add_argument("--device", default="cpu", help="cpu, or a torch device such as cuda")

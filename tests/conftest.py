@@ -1,9 +1,13 @@
+import os
 from dataclasses import replace
 
 import pytest
 
 from needle_core.weights.cact import write_archive
 from recipes.random_needle import NEEDLE2, NEEDLE3, piece_table, random_archive, toolset_lines, train_sentencepiece
+
+# The real-model tests are of the model that every machine can have.
+os.environ["NEEDLE_MODEL"] = "smollm2-tools"
 
 SMALL = {"vocab_size": 1024, "output_vocab_size": 1024, "width": 256, "engram_tables": 2, "engram_slots": 512}
 

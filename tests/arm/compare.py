@@ -38,12 +38,9 @@ def compare(cpu, folder):
     binding.get_host_cpu_features = lambda: binding.FeatureMap(neon=True, dotprod=cpu == "cortex-a76")
     expected = np.load(folder / "expected.npz")
     for name, found in outputs(folder / "random.cact").items():
-        cosines = (
-            (found * expected[name]).sum(1) / np.linalg.norm(found, axis=1) / np.linalg.norm(expected[name], axis=1)
-        )
-        print(
-            f"{cpu}, {host_cpu().path}, {name}: least cosine {cosines.min():.6f}, identical {np.array_equal(found, expected[name])}"
-        )
+        norms = np.linalg.norm(found, axis=1) * np.linalg.norm(expected[name], axis=1)
+        cosines = (found * expected[name]).sum(1) / norms
+        print(f"{cpu}, {host_cpu().path}, {name}: least cosine {cosines.min():.6f}")
         assert cosines.min() > 0.999
 
 

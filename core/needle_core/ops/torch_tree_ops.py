@@ -20,14 +20,14 @@ class TreeOps(TorchOps):
         for node, parent in enumerate(parents.tolist()):
             if parent >= 0:
                 lineage[node] |= lineage[parent]
-        self._lineage = torch.as_tensor(lineage, device=tokens.device)
-        self._parents, self.is_pinned, self.positions = parents, is_pinned, self._lineage.sum(1) - 1
+        self.lineage = torch.as_tensor(lineage, device=tokens.device)
+        self._parents, self.is_pinned, self.positions = parents, is_pinned, self.lineage.sum(1) - 1
         self._blocks: dict[Heads, list[tuple[Tensor, Tensor]]] = {}
 
     def _attend(self, q: Tensor, k: Tensor, v: Tensor, heads: Heads) -> Tensor:
         if heads not in self._blocks:
             reach = self._visible(heads)
-            masks = (self._lineage if reach is None else self._lineage & reach).split(_BLOCK)
+            masks = (self.lineage if reach is None else self.lineage & reach).split(_BLOCK)
             self._blocks[heads] = [(keys := mask.any(0).nonzero()[:, 0], mask[:, keys]) for mask in masks]
         attend = functional.scaled_dot_product_attention
         blocks = [

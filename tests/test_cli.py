@@ -1,0 +1,106 @@
+import json
+
+import pytest
+
+from benchmarks.workloads import TOOLS
+from needle_adapters import Router
+from needle_adapters.cli import main
+from needle_core.decoding.tools import as_tools
+from needle_core.tool_files import read_tools
+
+WRAPPED = [{"type": "function", "function": tool} for tool in TOOLS]
+
+
+@pytest.fixture
+def run(tmp_path, monkeypatch, capsys):
+    monkeypatch.chdir(tmp_path)
+    (tmp_path / "tools.json").write_text(json.dumps(TOOLS))
+
+    def run(*arguments):
+        try:
+            status = main(list(map(str, arguments)))
+        except SystemExit as stopped:
+            status = stopped.code
+        return status, *capsys.readouterr()
+
+    return run
+
+
+def write_examples(path, percents, offset=0):
+    rows = (
+        {
+            "query": f"charge the car to {n} percent",
+            "answers": [{"name": "charge_car", "arguments": {"percent": n + offset}}],
+        }
+        for n in percents
+    )
+    path.write_text("\n".join(map(json.dumps, rows)))
+
+
+def test_call_prints_the_decision(run):
+    status, output, _ = run(
+        "call", "charge the car to 80 percent", "--tools", "tools.json", "--always-confirm", "charge_car"
+    )
+    decision = json.loads(output)
+    assert (status, decision["action"], decision["model"]) == (0, "confirm", "smollm2-tools")
+    assert decision["calls"] == [{"name": "charge_car", "arguments": {"percent": 80}}]
+
+
+def test_eval_saves_a_threshold_or_says_that_none_will_do(run, tmp_path):
+    write_examples(tmp_path / "examples.jsonl", range(30, 50))
+    arguments = "eval", "examples.jsonl", "--tools", "tools.json", "--save", "safe.json", "--target-error"
+    status, output, _ = run(*arguments, 0.01)
+    assert (status, "No threshold" in output, (tmp_path / "safe.json").exists()) == (1, True, False)
+    status, output, _ = run(*arguments, 0.4, "--max-error", 0.05, "--plot", "curve.svg")
+    assert status == 0
+    assert all(gate in output for gate in ("Form", "Selection", "Authorisation", "95% certainty"))
+    assert Router(calibration="safe.json").calibration.model == "smollm2-tools"
+    assert "<polyline" in (tmp_path / "curve.svg").read_text()
+
+
+def test_eval_fails_past_its_limit_and_lists_the_failures(run, tmp_path):
+    write_examples(tmp_path / "mislabelled.jsonl", [50, 60], offset=1)
+    status, output, _ = run("eval", "mislabelled.jsonl", "--tools", "tools.json", "--max-error", 0.05)
+    assert status == 1
+    assert "line 2: 'charge the car to 60 percent'" in output
+
+
+def test_check_fails_an_archive_that_is_not_the_published_one(run, needle3_path):
+    status, output, _ = run("check", needle3_path)
+    assert (status, output.count("FAILED")) == (1, 6)
+    assert "kernels" in output
+
+
+@pytest.mark.parametrize(
+    ("arguments", "cause"),
+    [
+        (["call", "hello"], "--tools"),
+        (["call", "hello", "--tools", "absent.json"], "absent.json"),
+        (["call", "hello", "--tools", "tools.json", "--model", "tools.json"], "not a usable .cact"),
+        (["call", "hello", "--tools", "tools.json", "--model", "nedle3"], "No model 'nedle3'"),
+        (["call", "hello", "--tools", "tools.json", "--threads", "0"], "threads"),
+        (["call", "hello", "--tools", "tools.json", "--depth", "4"], "depth applies to Needle 3"),
+        (["eval", "tools.json"], "line 1"),
+        (["eval", "tools.json", "--max-error", "5"], "0.05"),
+        (["tune", "absent.jsonl", "tuned"], "absent.jsonl"),
+        (["check", "absent.cact"], "absent.cact"),
+    ],
+)
+def test_an_error_is_one_line(run, arguments, cause):
+    status, output, errors = run(*arguments)
+    assert (status, output, errors.count("\n")) == (2, "", 1)
+    assert cause in errors
+
+
+@pytest.mark.parametrize(
+    ("name", "text"),
+    [
+        ("windows.json", "\ufeff" + json.dumps(TOOLS, indent=2).replace("\n", "\r\n") + "\r\n\r\n"),
+        ("openai.json", json.dumps({"model": "any", "tools": WRAPPED})),
+        ("lines.jsonl", "\r\n\r\n".join(map(json.dumps, WRAPPED))),
+    ],
+    ids=lambda value: value[:12],
+)
+def test_a_tools_file_as_people_save_it_reads_as_a_clean_one(tmp_path, name, text):
+    (tmp_path / name).write_bytes(text.encode())
+    assert read_tools(tmp_path / name) == as_tools(TOOLS)
