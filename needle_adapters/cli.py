@@ -60,9 +60,7 @@ def _eval(options: Namespace) -> bool:
             f"\nSaved {options.save}: execute from {calibration.execute_from:.3f}.", bound.format(**calibration.method)
         )
     if too_many := options.max_error is not None and report.wrong_executions.rate > options.max_error:
-        print(
-            f"\nWrong calls execute on {report.wrong_executions} of requests, past the limit of {options.max_error:.1%}."
-        )
+        print(f"\nWrong calls execute on {report.wrong_executions} of requests; the limit is {options.max_error:.1%}.")
     return too_many
 
 

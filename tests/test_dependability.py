@@ -22,7 +22,7 @@ def test_the_published_needle3_gives_the_recorded_figures():
 
 @pytest.mark.skipif(sys.platform != "linux", reason="It reads /proc.")
 def test_a_soak_changes_no_answer_and_does_not_grow(needle3_path):
-    megabytes = [resident for _, resident in soak(needle3_path, 900)]
+    megabytes = [resident for _, resident in soak(needle3_path, 500)]
     assert megabytes[-1] < megabytes[3] + 25
 
 

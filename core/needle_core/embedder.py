@@ -83,7 +83,8 @@ class Embedder:
         """A long text is cut into even chunks, and its vector is the mean direction of theirs."""
         encoder = self._encoder
         room = encoder.chunk_tokens - len(encoder.opening) - len(encoder.closing)
-        chunks, starts = [], []
+        chunks: list[list[int]] = []
+        starts = []
         for tokens in map(encoder.tokenize, texts):
             starts.append(len(chunks))
             count = max(1, -(-len(tokens) // room))

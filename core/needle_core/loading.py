@@ -7,7 +7,7 @@ from pathlib import Path
 from types import ModuleType
 
 from needle_core.errors import InputError, MissingExtraError, ModelError
-from needle_core.model import Model
+from needle_core.model import Family, Model
 from needle_core.networks.heads import ProbeHead
 from needle_core.networks.ladder import at_depth
 from needle_core.networks.llama import Llama
@@ -86,5 +86,5 @@ def _load(model: ModelName, _: object, depth: int | None, threads: int, device: 
         name, digest = f"{name}@{depth}", hashlib.sha256(f"{digest}@{depth}".encode()).hexdigest()
     head = ProbeHead(network, archive.heads["confidence"]) if "confidence" in archive.heads else None
     found = calibration if calibration.exists() and archive is full else None
-    family = "needle3" if network.generation == 3 else "needle2"
+    family: Family = "needle3" if network.generation == 3 else "needle2"
     return Model(name, digest, family, runtime(network, archive.weights, head), vocabulary, path, found)

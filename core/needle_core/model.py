@@ -7,6 +7,8 @@ from typing import Literal
 from needle_core.runtime import Runtime
 from needle_core.weights.vocabulary import Vocabulary
 
+Family = Literal["needle3", "needle2", "llama"]
+
 
 @dataclass(frozen=True, eq=False)
 class Model:
@@ -14,7 +16,7 @@ class Model:
 
     name: str
     digest: str  # Of the weights and the depth; calibrations are bound to it.
-    family: Literal["needle3", "needle2", "llama"]
+    family: Family
     runtime: Runtime
     vocabulary: Vocabulary
     path: Path | None = None  # The `.cact` file or quantised folder.

@@ -58,7 +58,11 @@ class TorchRuntime:
         logits = []
         for row, (context, feed) in enumerate(zip(contexts, feeds, strict=True)):
             start, stop = len(context.tokens), len(context.tokens) + len(feed.tokens)
-            own = torch.cat([cell[row, start:stop] for cell in cells], -1).cpu().numpy() if cells else np.empty(0)
+            own = (
+                torch.cat([cell[row, start:stop] for cell in cells], -1).cpu().numpy()
+                if cells
+                else np.empty(0, np.float32)
+            )
             context.append(feed.tokens, own)
             logits.append((states[row, stop - feed.outputs : stop] @ output.T).cpu().numpy())
         return logits
@@ -73,7 +77,7 @@ class TorchEncoder:
     def mean_states(self, texts: Sequence[Sequence[int]]) -> list[Floats]:
         for tokens in texts:
             check_tokens(tokens, 0, self._network.vocab_size, self._network.max_tokens)
-        means = {}
+        means: dict[int, Floats] = {}
         # Texts of similar length share a batch, so that little of it is padding.
         order = sorted(range(len(texts)), key=lambda index: len(texts[index]))
         for start in range(0, len(order), _BATCH):

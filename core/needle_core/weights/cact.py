@@ -95,7 +95,7 @@ def _parse(data: memoryview) -> Archive:
 
 def _read_heads(tensors: Iterator[Tensor], network: NeedleNetwork) -> dict[str, dict[str, Tensor]]:
     manifest = next(tensors, None)
-    names = {code: name for name, code in _HEAD_CODES.items()}
+    names: dict[float, str] = {code: name for name, code in _HEAD_CODES.items()}
     heads = {}
     for code in () if manifest is None else as_floats(manifest).ravel().tolist():
         if code not in names:

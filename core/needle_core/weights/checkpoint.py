@@ -46,7 +46,7 @@ class Checkpoint:
 
 def read_float_checkpoint(folder: Path) -> Checkpoint:
     config = read_config(folder)
-    stored = {}
+    stored: dict[str, Any] = {}
     for path in sorted(folder.glob("model*.safetensors")):
         with _reading(path):
             stored |= dict(safetensors.deserialize(path.read_bytes()))

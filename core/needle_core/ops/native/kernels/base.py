@@ -2,7 +2,7 @@
 
 import operator
 from collections.abc import Callable, Iterable
-from typing import TYPE_CHECKING, Any
+from typing import Annotated, Any
 
 import numba
 from llvmlite import ir
@@ -10,18 +10,19 @@ from numba import types
 from numba.core import cgutils
 from numba.extending import intrinsic, lower_builtin, type_callable
 
-if TYPE_CHECKING:
-    Floats = Doubles = Bytes = Words = Ints = Any
-else:
-    Floats, Doubles = types.CPointer(types.float32), types.CPointer(types.float64)
-    Bytes, Words, Ints = types.CPointer(types.uint8), types.CPointer(types.int32), types.CPointer(types.int64)
+Floats = Annotated[Any, types.CPointer(types.float32)]
+Doubles = Annotated[Any, types.CPointer(types.float64)]
+Bytes = Annotated[Any, types.CPointer(types.uint8)]
+Words = Annotated[Any, types.CPointer(types.int32)]
+Ints = Annotated[Any, types.CPointer(types.int64)]
 
 I8, I16, I32, I64 = map(ir.IntType, (8, 16, 32, 64))
 F32 = ir.FloatType()
 
 KERNELS: dict[str, Callable[..., None]] = {}
 
-helper = numba.njit(error_model="numpy", forceinline=True, no_cpython_wrapper=True, no_cfunc_wrapper=True)
+_NO_WRAPPERS: dict[str, Any] = {"no_cpython_wrapper": True, "no_cfunc_wrapper": True}
+helper: Any = numba.njit(error_model="numpy", forceinline=True, **_NO_WRAPPERS)
 
 
 def kernel(function: Callable[..., None]) -> Callable[..., None]:
@@ -118,12 +119,12 @@ def multiply_add(builder: ir.IRBuilder, a: ir.Value, b: ir.Value, c: ir.Value) -
     return call(builder, f"llvm.fmuladd.v{a.type.count}f32", a.type, a, b, c)
 
 
-@emitted(Floats)
+@emitted(types.CPointer(types.float32))
 def floats_at(builder: ir.IRBuilder, address: ir.Value) -> ir.Value:
     return builder.inttoptr(address, F32.as_pointer())
 
 
-@emitted(Ints)
+@emitted(types.CPointer(types.int64))
 def ints_at(builder: ir.IRBuilder, address: ir.Value) -> ir.Value:
     return builder.inttoptr(address, I64.as_pointer())
 

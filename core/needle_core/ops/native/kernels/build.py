@@ -14,7 +14,7 @@ def compile_kernels(machine: binding.TargetMachine) -> bytes:
     library = binding.parse_assembly("")
     for name, function in KERNELS.items():
         annotations = (parameter.annotation for parameter in inspect.signature(function).parameters.values())
-        signature = types.void(*(types.int64 if kind is int else kind for kind in annotations))
+        signature = types.void(*(types.int64 if kind is int else kind.__metadata__[0] for kind in annotations))
         compiled = numba.cfunc(signature, error_model="numpy")(function)
         module = binding.parse_assembly(compiled.inspect_llvm())
         for symbol in (*module.functions, *module.global_variables):
