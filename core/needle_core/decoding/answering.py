@@ -57,18 +57,19 @@ def answer_all(
         raise InputError(f"tool_choice {options.tool_choice!r} cannot be met: give 'auto', 'none' or a tool ({names})")
     if options.tool_choice == "none" or not offered:
         return [Answer(ended="empty", confidence=1.0) for _ in conversations]
-    settled = len(offered) == 1 and options.tool_choice != "auto"
-    rankings = (
-        [Ranking(offered, {}, ())] * len(conversations) if settled else _rank(model, conversations, tools, options)
-    )
+    if len(offered) == 1 and options.tool_choice != "auto":
+        rankings = [Ranking(offered, {}, ())] * len(conversations)
+    else:
+        rankings = shortlists(model, conversations, tools, options.threads, options.device)
     drafting = len(conversations) < DRAFTLESS_BATCH
     pairs = zip(conversations, rankings, strict=True)
     return drive(model.runtime, (_answer(model, *pair, tools, options, drafting) for pair in pairs))
 
 
-def _rank(
-    model: Model, conversations: Sequence[Conversation], tools: tuple[Tool, ...], options: Options
+def shortlists(
+    model: Model, conversations: Sequence[Conversation], tools: tuple[Tool, ...], threads: int | None, device: str
 ) -> list[Ranking]:
+    """Return the tools that the model is shown for each conversation."""
     family = model.family
     whole = len(tools) <= SHORTLIST[family] or (
         len(tools) <= WHOLE_CATALOGUE[family] and sum(len(tool.key) for tool in tools) <= WHOLE_CATALOGUE_CHARACTERS
@@ -76,7 +77,7 @@ def _rank(
     if whole and family != "llama":
         return [Ranking(tools, {}, ())] * len(conversations)
     encoder = str(model.path) if family == "needle2" else "minilm"
-    catalogue = catalogue_for(tools, encoder, options.threads, options.device)
+    catalogue = catalogue_for(tools, encoder, threads, device)
     return catalogue.rank(conversations, len(tools) if whole else SHORTLIST[family])
 
 
