@@ -1,25 +1,32 @@
 """LlamaIndex's messages and tools to the core's, and back."""
 
 import ast
+import inspect
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
+from functools import partial
 from typing import Any
+from weakref import WeakKeyDictionary
 
 from llama_index.core.base.llms.types import ChatMessage, ChatResponse, TextBlock, ToolCallBlock
-from llama_index.core.tools import BaseTool
+from llama_index.core.tools import BaseTool, FunctionTool, ToolMetadata
+from llama_index.core.tools.utils import create_schema_from_function
 
 from needle_core.agent.messages import Message, Role
 from needle_core.agent.options import model_parameters
 from needle_core.agent.reply import Remote, new_call_id, read_call
 from needle_core.agent.task import HANDOFF
 from needle_core.conversation import Call
+from needle_core.decoding.signatures import describe
 from needle_core.decoding.tools import Tool, as_tools
+from needle_core.errors import SchemaError
 
 MEDIA = frozenset({"image", "audio", "video", "document"})
 ROLES: dict[str, Role] = {"system": "system", "developer": "system", "user": "user", "tool": "tool", "function": "tool"}
 # The templates in which agents wrap the user's words, for `initial_state` and for `output_cls`.
 STATE = re.compile(r"Current state:\n(?P<state>.*?)\n\nCurrent message:\n(?P<request>.*)\n", re.DOTALL)
 TRANSCRIPT = "<current_conversation>\n"
+_DECLARED: WeakKeyDictionary[type, dict[str, Any]] = WeakKeyDictionary()
 
 
 def read_messages(messages: Sequence[ChatMessage]) -> list[Message]:
@@ -96,11 +103,35 @@ def read_remote(response: ChatResponse, llm: Any, with_tools: bool) -> Remote:
 def read_tools(tools: Sequence[BaseTool]) -> tuple[Tool, ...]:
     specs = []
     for tool in tools:
-        metadata, schema = tool.metadata, tool.metadata.fn_schema
-        parameters = model_parameters(schema) if schema else metadata.get_parameters_dict()
-        description = (schema.__doc__ if schema and is_output(tool) else metadata.description) or ""
-        specs.append({"name": metadata.name, "description": description, "parameters": parameters})
+        metadata = tool.metadata
+        description = metadata.fn_schema.__doc__ if is_output(tool) else metadata.description
+        specs.append({"name": metadata.name, "description": description, "parameters": _parameters(tool)})
     return as_tools(specs)
+
+
+def _parameters(tool: BaseTool) -> dict[str, Any]:
+    schema = tool.metadata.fn_schema
+    if schema is None or type(tool.metadata).get_parameters_dict is not ToolMetadata.get_parameters_dict:
+        return tool.metadata.get_parameters_dict()
+    if isinstance(tool, FunctionTool) and schema.__module__ == create_schema_from_function.__module__:
+        if schema not in _DECLARED:
+            _DECLARED[schema] = _as_declared(tool.real_fn, model_parameters(schema))
+        return _DECLARED[schema]
+    return model_parameters(schema)
+
+
+def _as_declared(function: Callable[..., Any], derived: dict[str, Any]) -> dict[str, Any]:
+    """Restore the `Annotated` bounds that LlamaIndex drops, without which an out-of-range value would run."""
+    shown = derived.get("properties", {})
+    hidden = dict.fromkeys(inspect.signature(function).parameters.keys() - shown.keys())
+    try:
+        declared = describe(partial(function, **hidden))["parameters"]
+    except SchemaError:  # Its annotations name types that cannot be resolved from here.
+        return derived
+    fields = declared.get("properties", {})
+    if fields.keys() != shown.keys():
+        return derived
+    return declared | {"properties": {name: shown[name] | fields[name] for name in shown}}
 
 
 def is_output(tool: BaseTool) -> bool:

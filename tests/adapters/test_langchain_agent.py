@@ -1,7 +1,7 @@
 import pytest
 from langchain.agents import create_agent
 from langchain.agents.middleware import HumanInTheLoopMiddleware
-from langchain_core.tools import tool
+from langchain_core.tools import ToolException, tool
 from langgraph.checkpoint.memory import InMemorySaver
 from langgraph.checkpoint.sqlite import SqliteSaver
 from langgraph.types import Command
@@ -92,8 +92,6 @@ def test_odd_results_end_in_a_readable_message(local, result, text):
 
 
 def test_a_failed_tool_is_reported_and_not_retried(script):
-    from langchain_core.tools import ToolException
-
     @tool
     def get_weather(city: str) -> str:
         """Get the current weather in a city."""

@@ -1,5 +1,6 @@
 import json
 import pickle
+from typing import Annotated
 
 import pytest
 from llama_index.core import Document, PromptTemplate, StorageContext, VectorStoreIndex, load_index_from_storage
@@ -10,10 +11,12 @@ from llama_index.core.memory import ChatMemoryBuffer
 from llama_index.core.query_engine import CustomQueryEngine, RouterQueryEngine
 from llama_index.core.tools import FunctionTool, QueryEngineTool
 from llama_index.core.workflow import Context, HumanResponseEvent, InputRequiredEvent, JsonPickleSerializer
-from pydantic import BaseModel
+from pydantic import BaseModel, Field
 
 from needle_adapters import Embedder, ExtractionError, InputError, Router
 from needle_adapters.llamaindex import NeedleEmbedding, NeedleLLM, NeedleSelector
+from needle_core.agent.local import Local
+from needle_core.results import Proposal
 from needle_llamaindex.conversion import read_messages, read_tools
 from tests.adapters.support import PAY, REAL, WEATHER, router
 
@@ -125,9 +128,6 @@ async def test_handoff_on_the_real_model(bank):
 
 
 async def test_agents_do_not_pass_a_request_back_and_forth(local, bank, monkeypatch):
-    from needle_core.agent.local import Local
-    from needle_core.results import Proposal
-
     monkeypatch.setattr(Local, "choose", lambda *args, **options: (0, Proposal([])))
     output = await team(NeedleLLM(local, router=router()), bank).run("order me a pizza")
     assert str(output).startswith("Nothing ran.") and [call.tool_name for call in output.tool_calls] == ["handoff"] * 2
@@ -196,6 +196,18 @@ def test_descriptions_lose_the_signature_and_keep_argument_notes():
         "Book a table.",
         "How many people.",
     )
+
+
+def test_declared_bounds_survive_and_the_context_stays_hidden():
+    async def set_timer(ctx: Context, minutes: Annotated[int, Field(ge=1, le=120)], owner: str, label: str = Field("")):
+        """Start a timer."""
+
+    (tool,) = read_tools([FunctionTool.from_defaults(set_timer, partial_params={"owner": "me"})])
+    assert tool.parameters["properties"] == {
+        "minutes": {"type": "integer", "minimum": 1, "maximum": 120},
+        "label": {"type": "string", "default": ""},
+    }
+    assert tool.parameters["required"] == ["minutes"]
 
 
 def test_history_from_another_llm_may_hold_arguments_as_text():

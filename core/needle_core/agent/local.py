@@ -6,8 +6,9 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, Protocol
 
-from needle_core.conversation import Conversation
+from needle_core.conversation import Call, Conversation
 from needle_core.decoding.facts import with_date_fact
+from needle_core.decoding.shortlist import catalogue_for
 from needle_core.decoding.tools import Tool
 from needle_core.needle import Needle
 from needle_core.results import Proposal
@@ -49,15 +50,21 @@ class Local:
     def choose(
         self, request: str, choices: Sequence[tuple[str | None, str]], forced: bool
     ) -> tuple[int | None, Proposal]:
-        """Offer each name and description as a tool, and return the index of the one that the model calls."""
+        """Offer each name and description as a tool, and return the index of the one that is called."""
         tools: dict[str, Tool] = {}
         for index, (name, description) in enumerate(choices):
             label = re.sub(r"\W+", "_", name or " ".join(description.split()[:4])).strip("_") or "choice"
             while label in tools:
                 label = f"{label}_{index}"
             tools[label] = Tool(label, description)
-        tool_choice = "any" if forced else "auto"
-        proposal = self.propose(Conversation(request), tuple(tools.values()), tool_choice=tool_choice, parallel=False)
+        conversation, offered = Conversation(request), tuple(tools.values())
+        if self.needle().model.family == "llama":
+            # Its encoder matches topics far better than its decoder, which is left only the right to decline.
+            (ranking,) = catalogue_for(offered, "minilm", self.threads, self.device).rank([conversation], 1)
+            offered = ranking.tools[:1]
+            if forced:
+                return list(tools).index(offered[0].name), Proposal([Call(offered[0].name)], model=self.name)
+        proposal = self.propose(conversation, offered, tool_choice="any" if forced else "auto", parallel=False)
         return (list(tools).index(proposal.calls[0].name) if proposal.calls else None), proposal
 
     def _cached(

@@ -19,6 +19,7 @@ from needle_core.gates.router import Router
 from needle_core.results import Decision, Proposal
 
 NO_TOOLS = "Nothing ran. This model only calls tools, and none is on offer."
+NO_AGENT = "Nothing ran. No agent fits the request."
 NO_MEDIA = "This model reads text only, and the request holds an image, a recording or a file."
 # The causes which suggest that the request is for another agent's tools.
 ELSEWHERE = frozenset({"no_tool", "unsure", "invented"})
@@ -63,7 +64,8 @@ class Step:
         if last.record.get("edited"):
             return (yield from self._finish(self._reply(task.results)))
         if not task.actions:
-            return (yield from self._hand_off()) or (yield from self._unmatched(self._reply(task.results or NO_TOOLS)))
+            idle = self._reply(task.results or (NO_AGENT if task.agents else NO_TOOLS))
+            return (yield from self._hand_off()) or (yield from self._unmatched(idle))
 
         # With a schema bound, agents force a call on every step; here the schema waits until the tools are done.
         options = {"tool_choice": "auto" if task.schemas else task.tool_choice, "parallel": task.parallel}

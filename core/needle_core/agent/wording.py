@@ -16,6 +16,6 @@ def wording_messages(task: Task) -> list[tuple[str, str]]:
         for turn in task.turns
         for call, result in zip(turn.calls, turn.results, strict=True)
     ]
-    note = "\n".join([RESULTS_NOTE, *results]) if results else NO_TOOL_NOTE if task.actions else ""
+    note = "\n".join([RESULTS_NOTE, *results]) if results else NO_TOOL_NOTE if task.actions or task.agents else ""
     request = f"{task.request.text}\n\n{note}".strip()
     return [(role, text) for role, text in [("system", task.conversation.system), *said, ("user", request)] if text]
