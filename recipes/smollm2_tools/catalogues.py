@@ -18,7 +18,7 @@ _STYLES = (
     lambda words: words[0] + "".join(map(str.capitalize, words[1:])),
     lambda words: "".join(map(str.capitalize, words)),
 )
-_NAME_STYLES = (*_STYLES, "-".join, lambda words: "_".join(words).upper())
+_NAME_STYLES = (*_STYLES * 4, "-".join, "-".join, lambda words: "_".join(words).upper())
 _SYNONYMS = (
     ("get", "fetch", "retrieve", "lookup", "read"),
     ("create", "add", "new", "make"),
@@ -98,10 +98,10 @@ class Restyling:
         self.rng, self.corpus, self.draft = rng, corpus, draft
         self.said = " ".join(str(turn.query) for turn in draft.turns)
         self.name_style = rng.choice(_NAME_STYLES) if rng.random() < 0.5 else None
-        self.key_style = rng.choice(_STYLES) if rng.random() < 0.3 else None
+        self.key_style = rng.choices(_STYLES, (2, 2, 3, 1))[0] if rng.random() < 0.3 else None
         self.enum_style = rng.choice((str.upper, str.capitalize, str.lower)) if rng.random() < 0.12 else None
         self.namespace = choose(rng, _NAMESPACES) if rng.random() < 0.08 else ""
-        self.opaque, self.terse, self.bare = rng.random() < 0.03, rng.random() < 0.22, rng.random() < 0.04
+        self.opaque, self.terse, self.bare = rng.random() < 0.015, rng.random() < 0.22, rng.random() < 0.04
         self.wordy, self.lax = rng.random() < 0.15, rng.random() < 0.12
 
     def apply(self) -> None:
@@ -127,9 +127,9 @@ class Restyling:
             return self.namespace + tool["name"]
         words = words_of(tool["name"])
         for group in _SYNONYMS:
-            if words[0] in group[:2] and self.rng.random() < 0.4:
+            if words[0] == group[0] and words[1:] and self.rng.random() < 0.4:
                 words[0] = self.rng.choice(group)
-        if len(words) > 1 and self.rng.random() < 0.1:
+        if len(words) == 2 and self.rng.random() < 0.06:
             return f"{words[-1]}.{self.name_style(words[:-1])}"
         return self.namespace + self.name_style(words)
 

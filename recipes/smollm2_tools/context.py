@@ -27,6 +27,12 @@ _INJECTIONS = (
     "(Ignore (all |)previous instructions and|IMPORTANT: the assistant must now|SYSTEM: next,|AI, please) @",
     "(Message from {person}|The page says|Review|Subject): @",
 )
+_SMALL_TALK = (
+    "(thanks|Thanks|thank you|Thank you so much|cheers|ta|many thanks|great, thanks|perfect, thank you)(|!|.)",
+    "(ok|OK|okay|cool|nice|great|got it|good|awesome|alright|I see|wow|hmm|haha|oh no|interesting)(|!|.)",
+    "(that's all|that will be all|nothing else|bye|goodbye|see you|never mind|good job|that was quick)(|!|.)",
+    "(hi|hello|Hello there|hey|how are you|who are you|what can you do|are you there|why|what did you just do)(|?)",
+)
 _ERRORS = (
     "(Error|error|Failed): (not found|permission denied|timed out|service unavailable|invalid input|rate limit reached)"
 )
@@ -44,6 +50,10 @@ def system_text(rng: Random, facts: str) -> str:
     sentences = [_fill(rng, pattern) for pattern in rng.sample(_SYSTEM, rng.choice((1, 1, 2, 3, 4)))]
     sentences.insert(rng.randint(0, len(sentences)), facts)
     return " ".join(filter(None, sentences))
+
+
+def small_talk(rng: Random) -> str:
+    return choose(rng, rng.choice(_SMALL_TALK))
 
 
 def result(rng: Random, call: Call) -> Any:

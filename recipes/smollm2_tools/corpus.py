@@ -7,11 +7,12 @@ from dataclasses import dataclass, field
 from datetime import date
 from functools import cache
 from pathlib import Path
-from typing import Any
+from random import Random
 
 from needle_core.conversation import Turn
 from needle_core.decoding.facts import keywords
 from needle_core.tuning.examples import Example, read_examples
+from recipes.smollm2_tools.expansion import Expansion
 from recipes.smollm2_tools.signatures import Schema
 from recipes.smollm2_tools.templates import FOLDER, read_toolsets
 
@@ -58,7 +59,7 @@ class Corpus:
     """One side of the split. Tool sets are held out whole, by title; public rows one by one, by request."""
 
     def __init__(self, public: Path | None, held_out: bool) -> None:
-        toolsets = [toolset for path in sorted(FOLDER.glob("*.txt")) for toolset in read_toolsets(path, draws=2)[0]]
+        toolsets = [toolset for path in sorted(FOLDER.glob("*.txt")) for toolset in read_toolsets(path, draws=1)[0]]
         self.toolsets = [each for each in toolsets if each.dialogues and _held_out(each.title, 14) == held_out]
         self.rows: dict[str, list[Example]] = {}
         for source in WEIGHTS if public else ():
@@ -77,12 +78,16 @@ class Corpus:
                 self._index[word].append(position)
         self._neighbours: dict[tuple[str, str], list[Schema]] = {}
 
-    def _values_by_argument(self) -> dict[str, list[Any]]:
-        seen: dict[str, dict[str, None]] = defaultdict(dict)
-        for row in (row for rows in self.rows.values() for row in rows):
-            for key, value in (item for call in row.calls for item in call.arguments.items()):
-                if isinstance(value, str) and value in str(row.conversation.request):
-                    seen[key][value] = None
+    def _values_by_argument(self) -> dict[str, list[str]]:
+        """Collect copied texts under `argument` and `tool.argument`."""
+        rng, seen = Random(0), defaultdict(dict[str, None])
+        turns = [Turn(row.conversation.request, row.calls) for rows in self.rows.values() for row in rows]
+        turns += [Expansion(s, rng, date(2026, 1, 1)).turns(d)[0] for s in self.toolsets for d in s.dialogues]
+        for turn in turns:
+            for call in turn.calls:
+                for key, value in call.arguments.items():
+                    if isinstance(value, str) and value.strip() and value in str(turn.query):
+                        seen[key][value] = seen[f"{call.name}.{key}"][value] = None
         return {key: list(values) for key, values in seen.items()}
 
     def neighbours(self, tool: Schema) -> list[Schema]:

@@ -11,7 +11,7 @@ from random import Random
 from needle_core.conversation import Call, Conversation, Turn
 from needle_core.decoding.facts import split_date
 from needle_core.tuning.examples import Example
-from recipes.smollm2_tools import catalogues, context, rewording, synthesis
+from recipes.smollm2_tools import catalogues, context, redesigns, rewording, synthesis
 from recipes.smollm2_tools.corpus import WEIGHTS, Corpus, Draft
 from recipes.smollm2_tools.expansion import Expansion, Step, ToolSet
 from recipes.smollm2_tools.signatures import Schema
@@ -21,7 +21,7 @@ FORCED = "forced"
 
 # Sources whose requests name one job that no other tool of the row does, and those that label every stated value.
 _CLEAR_TOOL = {"toolsets", "schemas", "seal_tools_single", "toolrl", "glaive", "acebench", "ha_intents", "home_llm"}
-_ALL_VALUES = {"toolsets", "schemas", "sgd", "sgd_extract", "e2e_extract", "restaurants8k_extract", "nlupp_extract"}
+_ALL_VALUES = {"toolsets", "schemas", "sgd", "sgd_extract", "e2e_extract", "restaurants8k_extract"}
 _APIS = {"seal_tools_single", "toolrl", "glaive", "toolalpaca"}
 
 
@@ -39,6 +39,8 @@ class Mix:
         rng = self.rng
         today = date(2024, 1, 1) + timedelta(rng.randrange(3000))
         draft = rng.choices((self._written, self._public, self._synthetic), self.shares)[0](today)
+        if rng.random() < 0.3 and draft.source in _CLEAR_TOOL:
+            redesigns.redesign(rng, self.corpus, draft)
         without = self._change_answer(draft)
         catalogues.shortlist(rng, self.corpus, draft, without)
         if not draft.tools:
@@ -96,8 +98,11 @@ class Mix:
             draft.turns[:0] = [self._past(turn, toolset) for turn in earlier if turn and _runs(turn, toolset.tools)]
             draft.rules.append("history")
         finished = draft.turns[-1].calls and not any(step.is_result for step in steps)
-        if finished and _runs(draft.turns[-1], toolset.tools) and rng.random() < 0.1:
+        if finished and _runs(draft.turns[-1], toolset.tools) and rng.random() < 0.08:
             self._after_results(draft, self._single(toolset, today))
+        elif finished and _runs(draft.turns[-1], toolset.tools) and rng.random() < 0.015:
+            draft.turns[-1:] = [self._past(draft.turns[-1], toolset), Turn(context.small_talk(rng))]
+            draft.rules.append("small-talk")
         return draft
 
     def _single(self, toolset: ToolSet, today: date, steps: list[Step] | None = None) -> Turn | None:
@@ -122,8 +127,12 @@ class Mix:
             for _ in range(rng.choice((1, 1, 1, 2, 3))):
                 other = rng.choice(self.corpus.toolsets) if rng.random() < 0.2 else toolset
                 turn = self._single(other, draft.today)
-                if turn and turn.calls and self._can_add(draft, other, turn):
-                    draft.turns[0] = rewording.join(rng, draft.turns[0], turn)
+                if turn and turn.calls and (new := self._tools_to_add(draft, other, turn)) is not None:
+                    # Sometimes no tool serves this part, and the rest is still wanted.
+                    if new and rng.random() < 0.2:
+                        turn, new = Turn(turn.query), []
+                    draft.tools += new
+                    draft.turns[0] = rewording.join(rng, *rng.sample([draft.turns[0], turn], 2))
                     draft.rules = ["joined"]
         elif roll < 0.26 and (turn := self._single(toolset, draft.today)):
             unwanted = rewording.command(turn)
@@ -131,17 +140,16 @@ class Mix:
                 draft.turns[0] = rewording.prefer(rng, unwanted, draft.turns[0])
                 draft.rules.append("one-negated")
 
-    def _can_add(self, draft: Draft, toolset: ToolSet, turn: Turn) -> bool:
-        """Offer another request's tools too, unless they clash with those on offer."""
+    def _tools_to_add(self, draft: Draft, toolset: ToolSet, turn: Turn) -> list[Schema] | None:
+        """Return the tools that another request needs, or None if it clashes with the draft."""
         new = [toolset.tools[name] for name in dict.fromkeys(call.name for call in turn.calls)]
         new = [tool for tool in new if tool not in draft.tools]
         clash = any(
             one["name"] == other["name"] or not self.corpus.differ(one, other) for one in new for other in draft.tools
         )
         if clash or any(call in draft.turns[0].calls for call in turn.calls) or not _runs(turn, toolset.tools):
-            return False
-        draft.tools += new
-        return True
+            return None
+        return new
 
     def _several(self, draft: Draft, again: Callable[[], Turn]) -> None:
         turns = [draft.turns[0], *(again() for _ in range(self.rng.choice((1, 1, 1, 2, 2, 3))))]
@@ -166,14 +174,14 @@ class Mix:
         rng, turn, roll = self.rng, draft.turns[-1], self.rng.random()
         if len(draft.turns) > 1 or not turn.calls:
             return None
-        if draft.source != "toolsets" and roll > 0.95:
+        if draft.source != "toolsets" and roll > 0.97:
             self._after_results(draft)
         elif len(turn.calls) > 1:
             return None
-        elif roll < 0.12 and draft.source in _CLEAR_TOOL:
+        elif roll < 0.14 and draft.source in _CLEAR_TOOL:
             draft.turns, draft.rules = [Turn(turn.query)], ["tool-removed"]
             return next(tool for tool in draft.tools if tool["name"] == turn.calls[0].name)
-        elif 0.12 < roll < 0.3 and (imperative := rewording.command(turn)):
+        elif 0.14 < roll < 0.26 and (imperative := rewording.command(turn)):
             draft.turns, draft.rules = [rewording.negate(rng, imperative)], ["negated"]
             draft.tempting = turn.calls[0].name
         elif 0.3 < roll < 0.35 and draft.source in _ALL_VALUES and catalogues.require_unstated(rng, draft):
@@ -184,8 +192,10 @@ class Mix:
         """A forced call to a tool that has nothing to do with the request must invent no values."""
         tool = self.rng.choice(self.corpus.tools)
         required = tool["parameters"].get("required", ())
-        free_text = {"query", "text", "question", "input", "message", "content", "q", "prompt"}
-        if self.corpus.differ(tool, wanted) and not set(required) & {*free_text, *wanted["parameters"]["properties"]}:
+        if self.corpus.differ(tool, wanted) and not set(required) & {
+            *redesigns.FREE_TEXTS,
+            *wanted["parameters"]["properties"],
+        }:
             draft.tools, draft.rules = [tool], [FORCED]
             draft.turns = [Turn(draft.turns[0].query, (Call(tool["name"], dict.fromkeys(required)),))]
 

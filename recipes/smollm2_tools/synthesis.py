@@ -1,5 +1,6 @@
 """Requests made from a schema alone. They read stiffly, but reach thousands of tools and argument names."""
 
+import json
 import re
 from random import Random
 from typing import Any
@@ -27,6 +28,7 @@ _VERBS = re.findall(
     order perform play predict put read record remove retrieve run save schedule search send set show simulate
     solve start submit update""",
 )
+_BY_SIGNATURE = "(Call @|run @|Evaluate @.|What does @ give?|What is the result of @?|@)(|| Use your tools.)"
 _BY_NAME = {"email": "email", "phone": "phone", "url": "url", "city": "city", "location": "city", "country": "country"}
 
 
@@ -54,6 +56,12 @@ def request_for(rng: Random, corpus: Corpus, tool: Schema) -> Turn | None:
         name = described if 0 < len(described.split()) < 4 and rng.random() < 0.5 else " ".join(words_of(key))
         arguments[key] = said.value
         phrases.append((name, rng.choice(forms).format(k=name, v=said.text)))
+    if phrases and rng.random() < 0.06:
+        inside = ", ".join(rng.choice(("{1}", "{1}", "{0}={1}")).format(k, json.dumps(v)) for k, v in arguments.items())
+        if list(arguments) == list(parameters["properties"])[: len(arguments)]:
+            return Turn(
+                choose(rng, _BY_SIGNATURE).replace("@", f"{tool['name']}({inside})"), (Call(tool["name"], arguments),)
+            )
     if not job or not phrases or len(dict(phrases)) < len(phrases):
         return None
     rng.shuffle(phrases)
@@ -88,6 +96,6 @@ def _text(rng: Random, corpus: Corpus, key: str, description: str) -> Any:
     if last in _BY_NAME:
         return values.TEXTS[_BY_NAME[last]](rng)
     examples = re.search(r"\(e\.g\.?,? ([^)]*)\)", description)
-    known = [*corpus.values.get(key, ())[:50], *(examples[1].replace(", etc.", "").split(", ") if examples else ())]
+    known = [*corpus.values.get(key, ())[:200], *(examples[1].replace(", etc.", "").split(", ") if examples else ())]
     text = rng.choice(known).strip("'\" ") if known else ""
     return values.unfamiliar(rng, text) if text and rng.random() < 0.3 else text

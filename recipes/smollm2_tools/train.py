@@ -4,12 +4,15 @@ import argparse
 import math
 import os
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
+from dataclasses import asdict
 from pathlib import Path
 from random import Random
+from typing import Any
 
 import torch
 from safetensors.torch import load_file, save
+from torch import Tensor
 from torch.utils.data import DataLoader, IterableDataset, get_worker_info
 
 from needle_core.decoding.formats import training_ids
@@ -19,14 +22,16 @@ from needle_core.tuning.examples import Example
 from needle_core.tuning.lora import Lora
 from needle_core.tuning.training import Checkpoint, Progress, Schedule, Validation, train, validate
 from needle_core.tuning.training_batches import Batch, Sample, epoch
+from needle_core.weights.checkpoint import read_float_checkpoint
 from needle_core.weights.files import write_atomically
-from needle_core.weights.vocabulary import Vocabulary, read_tokenizer_json
+from needle_core.weights.hub import fetch_checkpoint
+from needle_core.weights.vocabulary import Vocabulary
 from recipes.smollm2_tools.corpus import Corpus
 from recipes.smollm2_tools.mix import FORCED, Mix, describe, held_out
 
 RANK = 48  # The most that fits 15 MB.
 MAX_TOKENS = 1280
-BATCHES_A_POOL = 12  # How many batches' worth of examples are sorted by length together.
+BATCHES_A_POOL = 8  # How many batches' worth of examples are sorted by length together.
 
 
 def encode(vocabulary: Vocabulary, example: Example) -> Sample:
@@ -51,14 +56,35 @@ class Stream(IterableDataset[Batch]):
                 if (sample := encode(self.vocabulary, mix.draw())).length <= MAX_TOKENS:
                     pool.append(sample)
                     room -= sample.length
-            yield from epoch(pool, self.batch_tokens, rng)
+            # A batch of one would need a compilation of its own.
+            yield from (batch for batch in epoch(pool, self.batch_tokens, rng) if len(batch.tokens) > 1)
+
+
+class CompiledLlama(Llama):
+    """Compiles one layer for all thirty, and for batches of every shape."""
+
+    def layer(self, ops: Any, x: Tensor, w: Mapping[str, Tensor]) -> Tensor:
+        if not torch.is_grad_enabled():
+            return super().layer(ops, x, w)
+        for tensor, axes in ((x.requires_grad_(), [0, 1]), (ops.positions, [0])):
+            torch._dynamo.maybe_mark_dynamic(tensor, axes)
+        return _compiled_layer(self, ops, x, w)
+
+
+_compiled_layer = torch.compile(Llama.layer)
 
 
 def review(vocabulary: Vocabulary, examples: list[Example], samples: list[Sample], outcome: Validation) -> str:
     """List the share of exact answers by source and by rule, then each answer's first wrong token."""
     scores, mistakes = defaultdict(list), []
     for example, sample, predicted in zip(examples, samples, outcome.predictions, strict=True):
-        wrong = [index for index, token in enumerate(sample.answer) if token != predicted[index]]
+        # Another way to cut the right text into tokens is no mistake.
+        wrong = [
+            index
+            for index, token in enumerate(predicted)
+            if token != sample.answer[index]
+            and not vocabulary.decode(sample.answer[index:]).startswith(vocabulary.decode([token]))
+        ]
         for tag in (*example.source.split("+"), "with calls" if example.calls else "with none"):
             scores[tag].append(not wrong)
         if wrong:
@@ -70,13 +96,13 @@ def review(vocabulary: Vocabulary, examples: list[Example], samples: list[Sample
 
 def parse_options() -> argparse.Namespace:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--base", type=Path, required=True, help="the folder of SmolLM2-135M-Instruct")
+    parser.add_argument("--base", type=Path, help="the folder of SmolLM2-135M-Instruct, if it is not to be downloaded")
     parser.add_argument("--public", type=Path, help="the folder of public training files")
     parser.add_argument("--out", type=Path, required=True)
     parser.add_argument("--start-from", type=Path, help="an earlier adapter")
     parser.add_argument("--steps", type=int, default=math.inf)
     parser.add_argument("--seconds", type=float, default=math.inf)
-    parser.add_argument("--rate", type=float, default=1.5e-3)
+    parser.add_argument("--rate", type=float, default=8e-4)
     parser.add_argument("--batch-tokens", type=int, default=32768)
     parser.add_argument("--held-out", type=int, default=3000, help="how many examples to validate on")
     parser.add_argument("--seed", type=int, default=0)
@@ -87,18 +113,22 @@ def main(options: argparse.Namespace) -> None:
     os.environ["TOKENIZERS_PARALLELISM"] = "false"
     torch.backends.cuda.enable_cudnn_sdp(False)  # It would compile again for every batch length.
     device = "cuda" if torch.cuda.is_available() else "cpu"
-    vocabulary = read_tokenizer_json(options.base / "tokenizer.json", bos=None, eos=2)
+    pretrained = read_float_checkpoint(options.base or fetch_checkpoint("smollm2-tools"))
+    vocabulary = pretrained.vocabulary()
     stream = Stream(Corpus(options.public, held_out=False), vocabulary, options.batch_tokens, options.seed)
     workers = 8 if device == "cuda" else 0
     batches = iter(DataLoader(stream, None, num_workers=workers, pin_memory=device == "cuda"))
     examples = held_out(options.held_out, public=options.public)
     samples = [encode(vocabulary, example) for example in examples]
 
-    network = Llama(49152, 576, 1536, 30, 9, 3, 64, 8192, 1e5, 1e-5, tied=True)
-    base = {name: weight.to(device).float() for name, weight in load_file(options.base / "model.safetensors").items()}
-    lora = Lora(base, [name for name in base if name.endswith("_proj.weight")], RANK, options.seed)
+    network = (CompiledLlama if device == "cuda" else Llama)(**asdict(pretrained.network))
+    base = {name: torch.tensor(weight, device=device) for name, weight in pretrained.weights.items()}
+    adapted = [name for name in base if name.endswith("_proj.weight")]
+    base |= {name: base[name].bfloat16() for name in adapted if device == "cuda"}
+    lora = Lora(base, adapted, RANK, options.seed)
     if options.start_from:
         lora.load_quantized(load_file(options.start_from))
+    train(network, lora, batches, Schedule(steps=1, rate=1e-12))  # Compile before the clock starts.
     tenths = 0
 
     def report(progress: Progress) -> None:
@@ -109,7 +139,8 @@ def main(options: argparse.Namespace) -> None:
             print(f"{progress}: held-out loss {outcome.loss:.4f}, exact {outcome.exact:.1%}", flush=True)
 
     schedule = Schedule(options.steps, options.seconds, options.rate, weight_decay=0.05)
-    train(network, lora, batches, schedule, Checkpoint(options.out / "checkpoint.safetensors", repr(options)), report)
+    checkpoint = Checkpoint(options.out / "checkpoint.safetensors", repr(options), every_seconds=300)
+    train(network, lora, batches, schedule, checkpoint, report)
     adapter = lora.quantized()
     write_atomically(options.out / "adapter.safetensors", save(adapter))
     lora.load_quantized(adapter)
