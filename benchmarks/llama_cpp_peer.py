@@ -17,13 +17,14 @@ from needle_core.decoding.tools import as_tools
 from needle_core.model import Model
 from needle_core.networks.llama import Llama
 from needle_core.weights import hub
-from needle_core.weights.checkpoint import merge_adapter, read_float_checkpoint
+from needle_core.weights.checkpoint import read_float_checkpoint, with_adapter
 from needle_core.weights.store import SHIPPED
 
 
 def write_gguf(path: Path) -> None:
-    checkpoint = read_float_checkpoint(hub.fetch_checkpoint("smollm2-tools"))
-    merge_adapter(checkpoint, SHIPPED / "adapter.safetensors")
+    checkpoint = with_adapter(
+        read_float_checkpoint(hub.fetch_checkpoint("smollm2-tools")), SHIPPED / "adapter.safetensors"
+    )
     network = checkpoint.network
     assert isinstance(network, Llama)
     writer = gguf.GGUFWriter(path, "llama")

@@ -4,7 +4,7 @@ import hashlib
 import json
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
@@ -15,10 +15,9 @@ import safetensors.numpy
 from needle_core.errors import ModelError
 from needle_core.networks.bert import Bert
 from needle_core.networks.llama import Llama
-from needle_core.runtime import Floats
 from needle_core.weights.files import write_atomically
 from needle_core.weights.hf_config import read_config, read_network
-from needle_core.weights.quantized import BYTE_LEVELS, GROUPS, QuantizedMatrix, Tensor, quantize_to_bytes
+from needle_core.weights.quantized import BYTE_LEVELS, GROUPS, QuantizedMatrix, Tensor, as_floats, quantize_to_bytes
 from needle_core.weights.vocabulary import Vocabulary, read_tokenizer_json
 
 QUANTIZED_FILE = "quantized.safetensors"
@@ -32,7 +31,7 @@ _KEPT_AS_FLOATS = "embeddings.token_type_embeddings.weight"
 class Checkpoint:
     folder: Path
     config: dict[str, Any]
-    weights: dict[str, Tensor]
+    weights: Mapping[str, Tensor]
     digest: str = ""  # Only quantised checkpoints have one.
 
     @property
@@ -62,14 +61,18 @@ def read_float_checkpoint(folder: Path) -> Checkpoint:
     return Checkpoint(folder, config, weights)
 
 
-def merge_adapter(checkpoint: Checkpoint, path: Path) -> None:
-    """Add a low-rank adapter, stored as int8 factors and their scales, to a float checkpoint's weights."""
+def with_adapter(checkpoint: Checkpoint, path: Path) -> Checkpoint:
+    """Add a low-rank adapter, stored as int8 factors and their scales, to a checkpoint's weights."""
     with _reading(path):
         factors = safetensors.numpy.load_file(path)
-    for name, weight in checkpoint.weights.items():
-        if f"{name}.up" in factors:
-            up, down = (factors[f"{name}.{side}"] * factors[f"{name}.{side}_scale"] for side in ("up", "down"))
-            checkpoint.weights[name] = weight + up @ down
+
+    def merged(name: str, weight: Tensor) -> Tensor:
+        if f"{name}.up" not in factors:
+            return weight
+        up, down = (factors[f"{name}.{side}"] * factors[f"{name}.{side}_scale"] for side in ("up", "down"))
+        return np.asarray(as_floats(weight) + up @ down)
+
+    return replace(checkpoint, weights={name: merged(name, weight) for name, weight in checkpoint.weights.items()})
 
 
 def write_quantized(folder: Path, checkpoint: Checkpoint, digest: str | None = None) -> None:
@@ -93,28 +96,43 @@ def write_quantized(folder: Path, checkpoint: Checkpoint, digest: str | None = N
 
 
 def read_quantized(folder: Path) -> Checkpoint:
-    config, path = read_config(folder), folder / QUANTIZED_FILE
-    with _reading(path), safetensors.safe_open(path, "np") as file:
-        metadata = file.metadata() or {}
-        if metadata.get("format") != FORMAT:
-            raise ModelError(f"{path} is in format {metadata.get('format')}, and this release reads format {FORMAT}.")
-        tensors = {name: file.get_tensor(name) for name in file.keys()}  # noqa: SIM118
-        weights = {name: _weight(tensors, name, shape) for name, shape in read_network(config).shapes().items()}
-        return Checkpoint(folder, config, weights, metadata["digest"])
+    config = read_config(folder)
+    weights = _StoredWeights(folder / QUANTIZED_FILE, read_network(config).shapes())
+    return Checkpoint(folder, config, weights, weights.digest)
 
 
-def _weight(tensors: Mapping[str, np.ndarray], name: str, shape: tuple[int, ...]) -> Tensor:
-    def checked(key: str, dtype: type, expected: tuple[int, ...]) -> Any:
-        if tensors[key].shape != expected or tensors[key].dtype != dtype:
-            raise ValueError(f"{key} is {tensors[key].dtype} {tensors[key].shape}, not {dtype.__name__} {expected}")
-        return tensors[key]
+class _StoredWeights(Mapping[str, Tensor]):
+    """Reads and checks each weight when it is asked for, so that loading never holds the model twice."""
 
-    if len(shape) == 1 or name == _KEPT_AS_FLOATS:
-        floats: Floats = checked(name, np.float32, shape)
-        return floats
-    rows, groups = shape[0], -(-shape[1] // GROUPS[8])
-    codes = checked(f"{name}.codes", np.uint8, (rows, groups * GROUPS[8]))
-    return QuantizedMatrix(codes, checked(f"{name}.scales", np.float32, (rows, groups)), BYTE_LEVELS, shape[1])
+    def __init__(self, path: Path, shapes: dict[str, tuple[int, ...]]) -> None:
+        self._path, self._shapes = path, shapes
+        with _reading(path):
+            self._file = safetensors.safe_open(path, "np", backend="pread")
+            metadata = self._file.metadata() or {}
+            if metadata.get("format") != FORMAT:
+                raise ModelError(f"{path} is in format {metadata.get('format')}, and this release reads {FORMAT}.")
+            self.digest: str = metadata["digest"]
+
+    def __getitem__(self, name: str) -> Tensor:
+        shape = self._shapes[name]
+        if len(shape) == 1 or name == _KEPT_AS_FLOATS:
+            return self._read(name, np.float32, shape)
+        rows, groups = shape[0], -(-shape[1] // GROUPS[8])
+        codes = self._read(f"{name}.codes", np.uint8, (rows, groups * GROUPS[8]))
+        return QuantizedMatrix(codes, self._read(f"{name}.scales", np.float32, (rows, groups)), BYTE_LEVELS, shape[1])
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self._shapes)
+
+    def __len__(self) -> int:
+        return len(self._shapes)
+
+    def _read(self, key: str, dtype: type, shape: tuple[int, ...]) -> np.ndarray:
+        with _reading(self._path):
+            tensor: np.ndarray = self._file.get_tensor(key)
+            if tensor.shape != shape or tensor.dtype != dtype:
+                raise ValueError(f"{key} is {tensor.dtype} {tensor.shape}, not {dtype.__name__} {shape}")
+        return tensor
 
 
 @contextmanager

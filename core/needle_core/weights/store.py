@@ -15,8 +15,8 @@ from needle_core.weights.checkpoint import (
     FORMAT,
     QUANTIZED_FILE,
     Checkpoint,
-    merge_adapter,
     read_float_checkpoint,
+    with_adapter,
     write_quantized,
 )
 from needle_core.weights.files import cache_folder, sha256, write_atomically
@@ -83,7 +83,7 @@ def _pinned_checkpoint(name: str) -> Path:
     def read() -> tuple[Checkpoint, str]:
         checkpoint = read_float_checkpoint(hub.fetch_checkpoint(name))
         if name in _ADAPTERS:
-            merge_adapter(checkpoint, _ADAPTERS[name])
+            checkpoint = with_adapter(checkpoint, _ADAPTERS[name])
         return checkpoint, _pinned_digest(name)
 
     return _quantized(name, _pinned_digest(name), read)

@@ -5,6 +5,7 @@ import hashlib
 import logging
 from collections.abc import Callable
 from contextlib import suppress
+from functools import cache
 from pathlib import Path
 
 import llvmlite
@@ -19,6 +20,7 @@ from needle_core.weights.files import cache_folder, write_atomically
 _DIGEST_SIZE = hashlib.sha256().digest_size
 
 
+@cache
 def address(kernel: str) -> int:
     return int(_engine().get_function_address(f"needle_{kernel}"))
 

@@ -11,7 +11,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from needle_core.ops.native.layout import CHUNK, FORMATS, LANES, PAGE, PANEL, QUERY_TILE
-from needle_core.ops.native.memory import round_up
+from needle_core.ops.native.memory import aligned_copy, round_up
 from needle_core.ops.native.packing import pack_matrices, runnable
 from needle_core.ops.native.program import (
     COUNT,
@@ -130,8 +130,8 @@ class NativeOps:
         return self.step("matmul", rows * width, _operand(weights), _operand(lanes), rows, depth, width)
 
     def rms_norm(self, x: Value, gain: Floats | None = None, epsilon: float = 1e-6) -> Value:
-        gains = _ones(x.width) if gain is None else _operand(gain)
-        return self.step("rms_norm", x.width, x, gains, _operand(epsilon), _width(gains), x.width)
+        gains, stretch = (_ones(x.width), x.width) if gain is None else (_operand(gain), len(gain))
+        return self.step("rms_norm", x.width, x, gains, _operand(epsilon), stretch, x.width)
 
     def layer_norm(self, x: Value, gain: Floats, bias: Floats, epsilon: float) -> Value:
         return self.step("layer_norm", x.width, x, _operand(gain), _operand(bias), _operand(epsilon), x.width)
@@ -218,16 +218,16 @@ def _table(matrix: QuantizedMatrix) -> tuple[Argument, ...]:
 
 
 @cache
-def _ones(width: int) -> Floats:
-    return np.ones(width, np.float32)
+def _ones(width: int) -> InPlace:
+    return InPlace(aligned_copy(np.ones(width, np.float32)))
 
 
 @cache
-def _indices(floats: bytes) -> NDArray[np.int32]:
-    return np.frombuffer(floats, np.float32).astype(np.int32)
+def _indices(floats: bytes) -> InPlace:
+    return InPlace(np.frombuffer(floats, np.float32).astype(np.int32))
 
 
 @lru_cache(maxsize=1)
-def _turns(head_width: int, theta: float, positions: int) -> Floats:
+def _turns(head_width: int, theta: float, positions: int) -> InPlace:
     angles = np.outer(np.arange(positions), theta ** (-np.arange(0, head_width, 2) / head_width)).astype(np.float32)
-    return np.hstack([np.cos(angles), np.sin(angles)])
+    return InPlace(aligned_copy(np.hstack([np.cos(angles), np.sin(angles)])))

@@ -11,7 +11,7 @@ from typing import NamedTuple
 import numpy as np
 
 from needle_core.ops.native import layout, library
-from needle_core.ops.native.memory import LINE, aligned_zeros, round_up
+from needle_core.ops.native.memory import LINE, Arena, aligned_zeros, round_up
 from needle_core.ops.native.team import Team
 from needle_core.runtime import Floats
 
@@ -42,7 +42,7 @@ class Base(NamedTuple):
 
 
 class InPlace(NamedTuple):
-    """An array to use where it lies. Other arrays are copied, in the order of their use, into one stretch of memory."""
+    """An array to use where it lies. Other arrays are copied into the arena."""
 
     array: np.ndarray
 
@@ -55,7 +55,7 @@ Argument = Span | Base | InPlace | np.ndarray | int
 
 @dataclass
 class Stage:
-    steps: list[tuple[str, Sequence[Argument]]] = field(default_factory=list)
+    steps: list[tuple[str, Sequence[Span | Base | int]]] = field(default_factory=list)
     chunk_items: int = 0
     chunk_tokens: int = 0
 
@@ -64,6 +64,7 @@ class Recording:
     def __init__(self) -> None:
         self.stages = [Stage()]
         self.buffers: dict[Buffer, None] = {}
+        self.arena = Arena()
         self._postponed: list[tuple[str, Sequence[Argument]]] = []
 
     def for_each_token(self, kernel: str, *arguments: Argument) -> None:
@@ -73,7 +74,12 @@ class Recording:
             self.buffers[buffer] = None
             buffer.first, buffer.last = buffer.first or now, now
             buffer.in_row |= not buffer.private and (buffer.first[0] != now[0] or stage.chunk_items > 0)
-        stage.steps.append((kernel, arguments))
+        stage.steps.append((kernel, [self._located(argument) for argument in arguments]))
+
+    def _located(self, argument: Argument) -> Span | Base | int:
+        if isinstance(argument, InPlace):
+            return self.arena.keep(argument.array)
+        return self.arena.add(argument) if isinstance(argument, np.ndarray) else argument
 
     def across_tokens(self, chunk_items: int, chunk_tokens: int, kernel: str, *arguments: Argument) -> None:
         self.stages.append(Stage([], chunk_items, chunk_tokens))
@@ -96,7 +102,7 @@ class Program:
 
     def __init__(self, recording: Recording, exposed: Sequence[Buffer], max_tokens: int, team: Team) -> None:
         recording.synchronise()
-        self.team, self.max_tokens = team, max_tokens
+        self.team, self._arena = team, recording.arena
         reserved = 0
         for buffer in exposed:
             buffer.in_row, buffer.offset = True, reserved
@@ -110,12 +116,7 @@ class Program:
         self.records = np.zeros((max_tokens, layout.RECORD_SIZE), np.int64)
         self._scratches = aligned_zeros((team.size, scratch))
         stages = [stage for stage in recording.stages if stage.steps]
-        arguments = [argument for stage in stages for _, step in stage.steps for argument in step]
-        self._in_place = [argument for argument in arguments if isinstance(argument, InPlace)]
-        self._constants, addresses = _gather([argument for argument in arguments if isinstance(argument, np.ndarray)])
-        self._steps = [
-            np.array([_encode(*step, stride, addresses) for step in stage.steps], np.int64) for stage in stages
-        ]
+        self._steps = [np.array([_encode(*step, stride) for step in stage.steps], np.int64) for stage in stages]
         self._stages = np.array(
             [
                 (steps.ctypes.data, len(steps), stage.chunk_items, stage.chunk_tokens)
@@ -160,30 +161,14 @@ def _place(buffers: Sequence[Buffer], start: int) -> int:
     return end
 
 
-def _gather(arrays: Sequence[np.ndarray]) -> tuple[np.ndarray, dict[int, int]]:
-    """Copy arrays end to end, which suits prefetching and huge pages. Return the copy and each one's address by id."""
-    distinct = {id(array): array for array in arrays}
-    memory = aligned_zeros(sum(round_up(array.nbytes, LINE) for array in distinct.values()), np.uint8)
-    addresses, base, offset = {}, memory.ctypes.data, 0
-    for key, array in distinct.items():
-        memory[offset : offset + array.nbytes].view(array.dtype).reshape(array.shape)[...] = array
-        addresses[key] = base + offset
-        offset += round_up(array.nbytes, LINE)
-    return memory, addresses
-
-
-def _encode(kernel: str, arguments: Sequence[Argument], stride: int, addresses: dict[int, int]) -> list[int]:
+def _encode(kernel: str, arguments: Sequence[Span | Base | int], stride: int) -> list[int]:
     step = [library.address(kernel)]
     for argument in arguments:
         if isinstance(argument, Span):
-            step += (
-                layout.ROW if argument.buffer.in_row else layout.SCRATCH,
-                4 * (argument.buffer.offset + argument.start),
-            )
+            base = layout.ROW if argument.buffer.in_row else layout.SCRATCH
+            step += base, 4 * (argument.buffer.offset + argument.start)
         elif isinstance(argument, Base):
             step += (layout.ABSOLUTE, stride) if argument == STRIDE else (argument.kind, 0)
-        elif isinstance(argument, InPlace):
-            step += layout.ABSOLUTE, argument.array.ctypes.data
         else:
-            step += layout.ABSOLUTE, addresses[id(argument)] if isinstance(argument, np.ndarray) else argument
+            step += layout.ABSOLUTE, argument
     return step + [0] * (layout.STEP_SIZE - len(step))
