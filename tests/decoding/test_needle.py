@@ -4,7 +4,6 @@ import random
 import subprocess
 import sys
 from concurrent.futures import ThreadPoolExecutor
-from datetime import date
 
 import pytest
 from pydantic import BaseModel
@@ -16,13 +15,13 @@ from needle_core.decoding.replay import replaying
 from needle_core.runtime import Feed
 
 TRUSTING = Router(execute_from=0, floor=0)
-FILLER = "We value your custom and hope that the season has treated you kindly. " * 30
+FILLER = "We value your custom and hope that the season has treated you kindly. " * 12
 
 
 class Invoice(BaseModel):
     vendor: str
     total: float
-    due_date: date | None = None
+    items: list[str] = []
 
 
 def get_weather(city: str):
@@ -139,26 +138,31 @@ def test_run_refuses_tools_that_it_cannot_execute(needle3, home_tools):
 
 
 def reading(model, facts):
-    """A model that reports whichever of the facts its prompt holds."""
+    """A model that gives each field the first of its values that the text holds."""
 
     def answer(prompt):
-        return calls(("invoice", {key: value for words, (key, value) in facts.items() if words in prompt}))
+        text = prompt.rpartition("</tools>")[2]
+        assert len(model.vocabulary.encode(text)) < model.runtime.window
+        return calls(("invoice", {key: value for words, (key, value) in reversed(facts.items()) if words in text}))
 
     return Needle(model=replaying(model, answer))
 
 
 def test_extract_reads_a_long_text_in_chunks(needle3):
-    needle = reading(needle3, {"Acme": ("vendor", "Acme Corp"), "1,200": ("total", 1200)})
-    text = f"Vendor: Acme Corp. {FILLER} The total is $1,200.00. {FILLER}"
-    assert needle.extract(text, Invoice) == Invoice(vendor="Acme Corp", total=1200)
+    facts = {"Acme": ("vendor", "Acme Corp"), "14": ("total", 14), "1,200": ("total", 1200)}
+    facts |= {"Bolts": ("items", ["Bolts"]), "Nuts": ("items", ["Nuts"])}
+    text = (
+        f"{FILLER}Sent by Acme Corp. Bolts. {FILLER}Nuts. Claims within 14 days. {FILLER}\nTotal:\n$1,200.00\n{FILLER}"
+    )
+    invoice = reading(needle3, facts).extract(text, Invoice)
+    assert invoice == Invoice(vendor="Acme Corp", total=1200, items=["Bolts", "Nuts"])
 
 
-def test_extract_raises_rather_than_guess(needle3):
-    needle = reading(needle3, {"Acme": ("vendor", "Acme Corp"), "1,200": ("total", 1200), "900": ("total", 900)})
+@pytest.mark.parametrize("rest", ["", FILLER])
+def test_extract_raises_rather_than_guess(needle3, rest):
+    needle = reading(needle3, {"Acme": ("vendor", "Acme Corp"), "Corp": ("total", 1200)})
     with pytest.raises(ExtractionError, match="total"):
-        needle.extract(f"Vendor: Acme Corp. {FILLER}", Invoice)
-    with pytest.raises(ExtractionError, match="both"):
-        needle.extract(f"Vendor: Acme Corp. Total $900. {FILLER} Total $1,200.", Invoice)
+        needle.extract(f"Vendor: Acme Corp. {rest}", Invoice)
 
 
 def test_a_large_catalogue_is_shortlisted_for_each_clause_in_any_order(needle3, home_tools):

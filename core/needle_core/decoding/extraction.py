@@ -1,21 +1,22 @@
-"""Reading a schema's values from a text, in chunks when it is longer than a model can attend to."""
+"""Reading a schema's values from a text, which may be longer than a model can attend to."""
 
 import re
-from collections.abc import Iterator
+from collections import defaultdict
+from collections.abc import Iterable
 from dataclasses import replace
-from typing import Any, NamedTuple
+from itertools import zip_longest
+from typing import Any
 
 from needle_core.conversation import Call, Conversation, check_text
 from needle_core.decoding.answer import Answer
 from needle_core.decoding.answering import Options, answer_all
 from needle_core.decoding.facts import keywords
-from needle_core.decoding.schemas import properties, resolve
+from needle_core.decoding.schemas import resolve
 from needle_core.decoding.tools import Tool
 from needle_core.errors import ExtractionError
 from needle_core.gates.review import doubts, review
 from needle_core.model import Model
-from needle_core.results import Finding, Proposal
-from needle_core.weights.vocabulary import Vocabulary
+from needle_core.results import Proposal
 
 MAX_DOCUMENT_CHARACTERS = 200_000
 # Needle's window of 256 tokens has to hold its reasoning too.
@@ -24,32 +25,13 @@ _SENTENCE = re.compile(r"(?s).+?(?:[.!?;]\s+(?![a-z])|\n+|$)")
 _WORDS = re.compile(r"(?s)\S.{0,38}(?:\s|$)|.{1,40}")
 
 
-class _Candidate(NamedTuple):
-    """One chunk's value for a field. A better one compares greater."""
-
-    labels: int  # How many words of the field's name the chunk has.
-    probability: float
-    chunk: int
-
-
 def read_document(model: Model, text: str, tool: Tool, system: str, options: Options) -> Proposal:
-    """Propose one call of the tool, checked against the whole text."""
+    """Propose the one call of the tool that holds the text's values."""
     check_text("text", text, MAX_DOCUMENT_CHARACTERS)
-    options = replace(options, tool_choice="any", parallel=False)
-    whole = Conversation(text, system=system)
-    chunks = [Conversation(chunk, system=system) for chunk in _chunks(text, model.vocabulary)]
-    if len(chunks) <= 1:
-        return review(answer_all(model, [whole], (tool,), options)[0], whole, (tool,), model, extracting=True)
-    # No single chunk has to hold every field.
-    root = resolve(tool.parameters, tool.parameters)
-    partial = replace(tool, parameters={key: value for key, value in root.items() if key != "required"})
-    answers = answer_all(model, chunks, (partial,), options)
-    if failed := next((answer for answer in answers if not answer.calls), None):
-        return review(failed, whole, (tool,), model, extracting=True)
-    parts = [review(*pair, (partial,), model, extracting=True) for pair in zip(answers, chunks, strict=True)]
-    merged, conflicts = _merge(tool, answers, parts)
-    proposal = review(merged, whole, (tool,), model, extracting=True)
-    return replace(proposal, findings=proposal.findings + conflicts)
+    reader = _Reader(model, system, replace(options, tool_choice="any", parallel=False))
+    if len(model.vocabulary.encode(text)) <= CHUNK_TOKENS:
+        return reader.review(reader.answers([text], tool)[0], text, tool)
+    return _read_long(reader, _Document(text, model), tool)
 
 
 def extracted_value(proposal: Proposal, tool: Tool) -> Any:
@@ -66,57 +48,94 @@ def extracted_value(proposal: Proposal, tool: Tool) -> Any:
         raise ExtractionError(f"Could not extract {tool.name}. {error}") from error
 
 
-def _chunks(text: str, vocabulary: Vocabulary) -> Iterator[str]:
-    """Cut between sentences or lines, and between words only where one alone is too long."""
-    chunk, used = "", 0
-    for sentence in _SENTENCE.findall(text):
-        fits = len(vocabulary.encode(sentence)) <= CHUNK_TOKENS
-        for piece in [sentence] if fits else _WORDS.findall(sentence):
-            size = len(vocabulary.encode(piece))
-            if used + size > CHUNK_TOKENS and chunk:
-                yield chunk
-                chunk, used = "", 0
-            chunk, used = chunk + piece, used + size
-    if chunk.strip():
-        yield chunk
+class _Reader:
+    def __init__(self, model: Model, system: str, options: Options) -> None:
+        self.model, self.system, self.options = model, system, options
+
+    def answers(self, texts: list[str], tool: Tool) -> list[Answer]:
+        conversations = [Conversation(text, system=self.system) for text in texts]
+        return answer_all(self.model, conversations, (tool,), self.options)
+
+    def review(self, answer: Answer, text: str, tool: Tool) -> Proposal:
+        return review(answer, Conversation(text, system=self.system), (tool,), self.model, extracting=True)
 
 
-def _merge(tool: Tool, answers: list[Answer], parts: list[Proposal]) -> tuple[Answer, list[Finding]]:
-    """Join the chunks' lists, and take every other field from the chunk that supports it best."""
-    root = tool.parameters
-    found = [part.calls[0].arguments if part.calls else {} for part in parts]
-    words = [set(keywords(part.conversation.request or "")) for part in parts]
-    arguments = dict.fromkeys(resolve(root, root).get("required", ()))
-    choices, conflicts = [], []
-    for key in properties(root, root) or {key: None for values in found for key in values}:
-        own = [[choice for choice in answer.choices if choice.path[:1] == (key,)] for answer in answers]
-        candidates = [
-            _Candidate(len(words[i] & {*keywords(key)}), min((each.probability for each in own[i]), default=1), i)
-            for i, values in enumerate(found)
-            if values.get(key) not in (None, [], "")
+class _Document:
+    """A text as sentences or lines, cut between words only where one alone is too long."""
+
+    def __init__(self, text: str, model: Model) -> None:
+        encode = model.vocabulary.encode
+        self.sentences = [
+            piece
+            for sentence in _SENTENCE.findall(text)
+            for piece in ([sentence] if len(encode(sentence)) <= CHUNK_TOKENS else _WORDS.findall(sentence))
         ]
-        if not candidates:
-            continue
-        best = max(candidates)
-        arguments[key] = found[best.chunk][key]
-        if isinstance(arguments[key], list):
-            lists = [found[each.chunk][key] for each in candidates if isinstance(found[each.chunk][key], list)]
-            arguments[key] = [item for items in lists for item in items]
-            choices += [choice for each in candidates for choice in own[each.chunk]]
-            continue
-        choices += own[best.chunk]
-        rivals = [each for each in candidates if each.labels == best.labels and 2 * each.probability > best.probability]
-        if other := [found[each.chunk][key] for each in rivals if found[each.chunk][key] != arguments[key]]:
-            message = f"The text gives both {arguments[key]!r} and {other[0]!r} for {key}."
-            conflicts.append(Finding("ambiguous", message, tool.name, key))
-    heads = [answer.head_confidence for answer in answers if answer.head_confidence is not None]
-    merged = Answer(
-        calls=(Call(tool.name, arguments),),
-        confidence=min([max(heads, default=1.0), *(choice.probability for choice in choices)]),
-        head_confidence=max(heads, default=None),
-        choices=tuple(choices),
-        forced=True,
-        input_tokens=sum(answer.input_tokens for answer in answers),
-        output_tokens=sum(answer.output_tokens for answer in answers),
+        self._sizes = [len(encode(sentence)) for sentence in self.sentences]
+        self._words = [set(keywords(sentence)) for sentence in self.sentences]
+
+    def text(self, indices: Iterable[int]) -> str:
+        return "".join(self.sentences[index] for index in sorted(indices))
+
+    def chunks(self, indices: Iterable[int]) -> list[list[int]]:
+        """Group sentences, in the order given, so that each group fits a model's attention."""
+        groups: list[list[int]] = [[]]
+        for index in indices:
+            if groups[-1] and sum(self._sizes[each] for each in (*groups[-1], index)) > CHUNK_TOKENS:
+                groups.append([])
+            groups[-1].append(index)
+        return groups
+
+    def naming(self, key: str) -> list[int]:
+        """Return the sentences with words of a field's name, fullest first. A bare label brings the next line."""
+        name = set(keywords(key))
+        found = [index for index, words in enumerate(self._words) if words & name]
+        found.sort(key=lambda index: (-len(self._words[index] & name), -len(name) / len(self._words[index] | name)))
+        last = len(self.sentences) - 1
+        return [each for index in found for each in (index, min(index + (self._words[index] <= name), last))]
+
+    def at(self, chunk: list[int], offset: int) -> int:
+        """Return the sentence at an offset in a chunk's text."""
+        for index in chunk:
+            offset -= len(self.sentences[index])
+            if offset < 0:
+                break
+        return index
+
+
+def _read_long(reader: _Reader, document: _Document, tool: Tool) -> Proposal:
+    """Find the sentences that matter chunk by chunk, then read those together.
+
+    A chunk that lacks a field tempts a small model to fill it with something else, so only lists are taken from
+    the chunks themselves.
+    """
+    root = resolve(tool.parameters, tool.parameters)
+    optional = replace(tool, parameters={key: value for key, value in root.items() if key != "required"})
+    chunks = document.chunks(range(len(document.sentences)))
+    answers = reader.answers(list(map(document.text, chunks)), optional)
+    lists, leads = defaultdict[str, list[Any]](list), defaultdict[str, list[tuple[float, int]]](list)
+    for chunk, answer in zip(chunks, answers, strict=True):
+        part = reader.review(answer, document.text(chunk), optional)
+        if not answer.calls:
+            return part
+        for key, value in (part.calls[0].arguments if part.calls else {}).items():
+            if isinstance(value, list):
+                lists[key] += value
+        for evidence in (each for each in part.evidence if each.source == "request"):
+            key = evidence.argument.partition(".")[0]
+            doubt = 1 - min((choice.probability for choice in answer.choices if choice.path[:1] == (key,)), default=1)
+            leads[key].append((doubt, document.at(chunk, evidence.start)))
+
+    ranked = [
+        document.naming(key) or [index for _, index in sorted(leads[key])[:2]]
+        for key in root.get("properties") or list(leads)
+    ]
+    in_turn = [0, *(index for row in zip_longest(*ranked) for index in row if index is not None)]
+    excerpt = document.chunks(dict.fromkeys(in_turn))[0]
+    (answer,) = reader.answers([document.text(excerpt)], tool)
+    answer = replace(
+        answer,
+        calls=tuple(Call(call.name, call.arguments | lists) for call in answer.calls),
+        input_tokens=sum(each.input_tokens for each in (*answers, answer)),
+        output_tokens=sum(each.output_tokens for each in (*answers, answer)),
     )
-    return merged, conflicts
+    return reader.review(answer, document.text({*excerpt, *(index for key in lists for _, index in leads[key])}), tool)
