@@ -23,6 +23,7 @@ if TYPE_CHECKING:
     from needle_core.gates.router import Router
     from needle_core.needle import Needle
     from needle_core.running import Run
+    from needle_core.tuning.tune import Tuned, tune
 
 __all__ = [
     "Call",
@@ -43,12 +44,21 @@ __all__ = [
     "Run",
     "SchemaError",
     "TooLongError",
+    "Tuned",
     "Turn",
     "tool",
+    "tune",
 ]
 
 # These bring numpy and more with them, so they are imported on first use.
-_LAZY = {"Embedder": "embedder", "Needle": "needle", "Router": "gates.router", "Run": "running"}
+_LAZY = {
+    "Embedder": "embedder",
+    "Needle": "needle",
+    "Router": "gates.router",
+    "Run": "running",
+    "Tuned": "tuning.tune",
+    "tune": "tuning.tune",
+}
 
 
 def __getattr__(name: str) -> Any:
