@@ -1,7 +1,7 @@
 """Embedding and extraction in bulk with Ray Data. Needs `ray[data]`.
 
 It starts a cluster on this machine, or joins the one that RAY_ADDRESS names. There, install this package and run
-`needle-adapters fetch` on every node first.
+`needle-adapters fetch` on every node first. RAY_USAGE_STATS_ENABLED=0 turns off Ray's own usage reports.
 """
 
 from typing import Any

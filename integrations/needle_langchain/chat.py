@@ -14,6 +14,7 @@ from pydantic import Field
 from needle_core.agent.local import Local
 from needle_core.agent.options import (
     SAMPLING,
+    constructing,
     context_tokens,
     model_label,
     read_sampling,
@@ -69,13 +70,11 @@ class ChatNeedle(BaseChatModel):
     stop: list[str] | None = Field(default=None, description="Sequences that end the text. Calls are never cut.")
     streaming: bool = False
 
-    def __init__(self, **options: Any) -> None:
+    def __init__(self, model: Any = None, **options: Any) -> None:
         if unused := [name for name in NETWORK_OPTIONS if options.pop(name, None) is not None]:
             warnings.warn(f"ChatNeedle runs locally, so {', '.join(unused)} can be removed.", stacklevel=2)
-        refuse_unknown("ChatNeedle", options.keys() - type(self).model_fields.keys())
-        super().__init__(**options)
-        if self.escalate_unmatched and self.fallback is None:
-            raise InputError("escalate_unmatched needs a fallback.")
+        with constructing(type(self), options):
+            super().__init__(**{"model": model, **options})
 
     def bind_tools(
         self,

@@ -19,7 +19,7 @@ from langchain_core.utils.function_calling import convert_to_openai_tool
 from pydantic import BaseModel
 
 from needle_core.agent.messages import Message, Role
-from needle_core.agent.options import model_parameters
+from needle_core.agent.options import model_parameters, triggers_of
 from needle_core.agent.reply import Remote, Reply, new_call_id, read_call
 from needle_core.conversation import Call
 from needle_core.decoding.tools import as_tool
@@ -117,23 +117,26 @@ def read_remote(message: AIMessage, default_name: str) -> Remote:
 
 def tool_spec(source: Any) -> dict[str, Any]:
     """Return a tool in OpenAI's format. LangChain's own converter is the last resort: it empties recursive schemas."""
-    spec = source
-    if isinstance(source, BaseTool) and source.args_schema:
-        schema = source.tool_call_schema
-        if isinstance(schema, dict):
-            parameters = {key: value for key, value in schema.items() if key not in ("title", "description")}
-            spec = {"name": source.name, "description": source.description, "parameters": parameters}
-        elif issubclass(schema, BaseModel):
-            spec = {"name": source.name, "description": source.description, "parameters": model_parameters(schema)}
+    if isinstance(source, BaseTool) and (parameters := _parameters(source)) is not None:
+        # Async agents bind these on the event loop, so checking them is left to the step.
+        function = {"name": source.name, "description": source.description, "parameters": parameters}
+        return {"type": "function", "function": function | triggers_of(getattr(source, "func", None))}
     is_model = isinstance(source, type) and issubclass(source, BaseModel)
-    if not (isinstance(spec, dict) or is_model or hasattr(source, "_needle_tool")):
-        try:
-            spec = convert_to_openai_tool(source)
-        except ValueError as error:
-            raise SchemaError(f"{source!r:.80} is not a tool: {str(error).splitlines()[-1]}") from error
+    try:
+        is_ours = isinstance(source, dict) or is_model or hasattr(source, "_needle_tool")
+        spec = source if is_ours else convert_to_openai_tool(source)
+    except ValueError as error:
+        raise SchemaError(f"{source!r:.80} is not a tool: {str(error).splitlines()[-1]}") from error
     tool = as_tool(spec)
     function = {"name": tool.name, "description": tool.description, "parameters": tool.parameters}
     return {"type": "function", "function": function | ({"triggers": list(tool.triggers)} if tool.triggers else {})}
+
+
+def _parameters(tool: BaseTool) -> dict[str, Any] | None:
+    schema = tool.tool_call_schema if tool.args_schema else None
+    if isinstance(schema, dict):
+        return {key: value for key, value in schema.items() if key not in ("title", "description")}
+    return model_parameters(schema) if schema and issubclass(schema, BaseModel) else None
 
 
 def is_response_format(source: Any) -> bool:

@@ -13,7 +13,7 @@ from llama_index.core.tools import BaseTool, FunctionTool, ToolMetadata
 from llama_index.core.tools.utils import create_schema_from_function
 
 from needle_core.agent.messages import Message, Role
-from needle_core.agent.options import model_parameters
+from needle_core.agent.options import model_parameters, triggers_of
 from needle_core.agent.reply import Remote, new_call_id, read_call
 from needle_core.agent.task import HANDOFF
 from needle_core.conversation import Call
@@ -105,7 +105,8 @@ def read_tools(tools: Sequence[BaseTool]) -> tuple[Tool, ...]:
     for tool in tools:
         metadata = tool.metadata
         description = metadata.fn_schema.__doc__ if is_output(tool) else metadata.description
-        specs.append({"name": metadata.name, "description": description, "parameters": _parameters(tool)})
+        spec = {"name": metadata.name, "description": description, "parameters": _parameters(tool)}
+        specs.append(spec | triggers_of(getattr(tool, "real_fn", None)))
     return as_tools(specs)
 
 

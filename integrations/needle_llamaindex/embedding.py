@@ -7,7 +7,7 @@ from typing import Any
 from llama_index.core.base.embeddings.base import BaseEmbedding, Embedding
 from pydantic import BaseModel, PrivateAttr
 
-from needle_core.agent.options import refuse_unknown
+from needle_core.agent.options import constructing
 from needle_core.embedder import Embedder
 from needle_core.errors import InputError
 
@@ -25,11 +25,11 @@ class NeedleEmbedding(BaseEmbedding):
     _embedder: Embedder = PrivateAttr()
 
     def __init__(self, model: str | Path | None = None, **options: Any) -> None:
-        refuse_unknown("NeedleEmbedding", options.keys() - type(self).model_fields.keys())
         if model is not None and options.setdefault("model_name", str(model)) != str(model):
             raise InputError("model and model_name are the same option; give one.")
         # Texts are sorted by length within a batch, which LlamaIndex's ten leave little room for.
-        super().__init__(**{"embed_batch_size": 256, **options})
+        with constructing(type(self), options):
+            super().__init__(**{"embed_batch_size": 256, **options})
         self._embedder = Embedder(self.model_name, threads=self.threads, device=self.device)
 
     def __getstate__(self) -> dict[str, Any]:

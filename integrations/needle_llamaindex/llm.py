@@ -28,7 +28,13 @@ from llama_index.core.tools import BaseTool
 from pydantic import BaseModel, SerializeAsAny
 
 from needle_core.agent.local import Local
-from needle_core.agent.options import context_tokens, model_label, read_sampling, read_tool_choice, refuse_unknown
+from needle_core.agent.options import (
+    constructing,
+    context_tokens,
+    model_label,
+    read_sampling,
+    read_tool_choice,
+)
 from needle_core.agent.step import Step
 from needle_core.agent.task import HANDOFF, Task
 from needle_core.agent.waits import Steps, arun, run
@@ -74,10 +80,8 @@ class NeedleLLM(FunctionCallingLLM):
     max_tokens: int | None = None
 
     def __init__(self, model: Any = None, **options: Any) -> None:
-        refuse_unknown("NeedleLLM", options.keys() - type(self).model_fields.keys())
-        super().__init__(model=model, **options)
-        if self.escalate_unmatched and self.fallback is None:
-            raise InputError("escalate_unmatched needs a fallback.")
+        with constructing(type(self), options):
+            super().__init__(model=model, **options)
         if self.fallback and not (
             isinstance(self.fallback, FunctionCallingLLM) and self.fallback.metadata.is_function_calling_model
         ):

@@ -13,7 +13,7 @@ from needle_core.errors import InputError, NoCallError
 
 
 class NeedleSelector(BaseSelector):
-    """Picks the one choice whose name and description fit a query best, by offering each as a tool."""
+    """Picks the one choice whose name and description fit a query best."""
 
     def __init__(
         self, model: Any = None, *, depth: int | None = None, threads: int | None = None, device: str = "cpu"

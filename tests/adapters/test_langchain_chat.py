@@ -13,8 +13,10 @@ from pydantic import BaseModel, field_validator
 from pydantic.v1 import BaseModel as OldModel
 from typing_extensions import TypedDict
 
+import needle_adapters
 from needle_adapters import ExtractionError, InputError, Router
 from needle_adapters.langchain import ChatNeedle, NeedleEmbeddings
+from needle_core.decoding.tools import as_tool
 from needle_langchain.conversion import tool_spec
 from tests.adapters.support import PAY, REAL, WEATHER, router
 
@@ -73,6 +75,8 @@ def test_options_are_never_dropped(bank):
         ChatNeedle(routr=Router())
     with pytest.raises(InputError, match="fallback"):
         ChatNeedle(escalate_unmatched=True)
+    with pytest.raises(InputError, match="fallback"):
+        ChatNeedle(fallback="openai:gpt-4.1")
     with pytest.raises(InputError, match="refund"):
         ChatNeedle().bind_tools(bank.tools, tool_choice="refund")
     with pytest.raises(InputError, match="logprobs"):
@@ -155,11 +159,19 @@ def test_tool_schemas_keep_recursion_and_hide_injected_arguments():
             folder: The top folder.
         """
 
-    function = tool_spec(create)["function"]
+    function = vars(as_tool(tool_spec(create)))
     assert function["description"] == "Create folders."
     assert list(function["parameters"]["properties"]) == ["folder"]
     assert function["parameters"]["$defs"]["Folder"]["properties"]["children"]["items"] == {"$ref": "#/$defs/Folder"}
     assert tool_spec(Tool("echo", str, "Echo."))["function"]["parameters"]["required"] == ["__arg1"]
+
+
+def test_triggers_survive_wrapping():
+    @needle_adapters.tool(triggers=["ping"])
+    def ping() -> str:
+        """Ping the server."""
+
+    assert as_tool(tool_spec(ping)).triggers == as_tool(tool_spec(tool(ping))).triggers == ("ping",)
 
 
 class Person(BaseModel):

@@ -3,10 +3,13 @@
 import pytest
 from langchain_tests import integration_tests, unit_tests
 
+from needle_adapters import ExtractionError
 from needle_adapters.langchain import ChatNeedle, NeedleEmbeddings
 from tests.adapters.support import REAL
 
-NO_FREE_TEXT = pytest.mark.xfail(reason="It asks for a joke; a tool-only model copies values and does not write them.")
+NO_FREE_TEXT = pytest.mark.xfail(
+    raises=ExtractionError, reason="It asks for a joke; a tool-only model copies values and does not write them."
+)
 
 
 class Chat:
@@ -25,7 +28,9 @@ class TestChatUnit(Chat, unit_tests.ChatModelUnitTests):
 
 
 class TestChatIntegration(Chat, integration_tests.ChatModelIntegrationTests):
-    @pytest.mark.xfail(reason="It forces calls on a greeting, which would need invented arguments.")
+    @pytest.mark.xfail(
+        raises=AssertionError, reason="It forces calls on a greeting, which would need invented arguments."
+    )
     def test_tool_choice(self, model):
         super().test_tool_choice(model)
 

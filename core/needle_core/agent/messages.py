@@ -31,6 +31,7 @@ def read_conversation(messages: Sequence[Message], unseen: Collection[str] = ())
     """Pair calls with their results. A call with no result, or to a tool in `unseen`, is left out."""
     turns: list[Turn] = []
     query: str | None = None
+    last_request = max((index for index, message in enumerate(messages) if message.role == "user"), default=0)
     for index, message in enumerate(messages):
         if message.role == "user":
             if query is not None:
@@ -49,7 +50,7 @@ def read_conversation(messages: Sequence[Message], unseen: Collection[str] = ())
                 answers = tuple(read_result(results[id_]) for id_ in made)
                 turns.append(Turn(query, tuple(made.values()), answers, message.record.get("reasoning", "")))
                 query = None
-            elif reply and any(later.role == "user" for later in messages[index:]):
+            elif reply and index < last_request:
                 turns.append(Turn(query, reply=reply))
                 query = None
     system = "\n".join(message.text for message in messages if message.role == "system")

@@ -1,10 +1,14 @@
 """The options that both frameworks' classes take."""
 
 import os
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from functools import lru_cache
 from typing import Any
 
+from pydantic import BaseModel, ValidationError
+
+from needle_core.decoding.signatures import describe
 from needle_core.errors import InputError
 
 SAMPLING = ("temperature", "top_k", "top_p", "seed", "max_tokens")
@@ -37,6 +41,19 @@ def refuse_unknown(owner: str, options: Collection[str]) -> None:
         raise InputError(f"{owner} has no option {', '.join(map(repr, sorted(options)))}.")
 
 
+@contextmanager
+def constructing(cls: type[BaseModel], options: Mapping[str, Any]) -> Iterator[None]:
+    """Wrap a pydantic class's constructor, so that every bad option is an `InputError`."""
+    refuse_unknown(cls.__name__, options.keys() - cls.model_fields.keys())
+    if options.get("escalate_unmatched") and options.get("fallback") is None:
+        raise InputError("escalate_unmatched needs a fallback.")
+    try:
+        yield
+    except ValidationError as error:
+        faults = (f"{'.'.join(map(str, fault['loc']))}: {fault['msg']}" for fault in error.errors())
+        raise InputError(f"{cls.__name__} got a bad option. {'; '.join(faults)}") from None
+
+
 def model_label(model: Any) -> str:
     """Name a model without loading it: frameworks ask on the event loop. Each answer names the one that ran."""
     return str(getattr(model, "name", model) or os.environ.get("NEEDLE_MODEL") or "default")
@@ -50,6 +67,10 @@ def context_tokens(model: Any) -> int:
 @lru_cache(maxsize=4096)
 def model_parameters(model: type) -> dict[str, Any]:
     """Return a tool's argument schema. Agents bind their tools again on every step, and pydantic is slow at this."""
-    from needle_core.decoding.signatures import describe
-
     return describe(model)["parameters"]
+
+
+def triggers_of(function: Any) -> dict[str, Any]:
+    """Return the `triggers` entry of a function's `@tool` schema, which frameworks lose when they wrap it."""
+    triggers = getattr(function, "_needle_tool", {}).get("triggers")
+    return {"triggers": list(triggers)} if triggers else {}
