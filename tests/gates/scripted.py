@@ -5,7 +5,7 @@ import ast
 from needle_core.conversation import Call, Conversation, Turn
 from needle_core.decoding.answer import Answer, Choice
 from needle_core.decoding.tools import as_tools
-from needle_core.gates.passages import leaves
+from needle_core.gates.reading.passages import leaves
 from needle_core.gates.review import review
 from needle_core.model import Model
 

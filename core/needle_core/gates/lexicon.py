@@ -20,7 +20,7 @@ FUNCTION_WORDS = word_set(
     ve am is are was were be been being do does did have has had can could will would shall should may might must of
     in at to for from by with about as into onto and or but so then also too just only please pls kindly thanks thank
     hi hello hey ok okay oh um uh now there here some any one want need like let help sure well very really bit
-    cheers advance sorry again quick quickly kindly asap yes yeah alright"""
+    something cheers advance sorry again quick quickly kindly asap yes yeah alright"""
 )
 PRONOUNS = word_set("it its that this them those these they their there him her his she he one ones same")
 

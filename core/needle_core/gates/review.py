@@ -6,16 +6,15 @@ from collections.abc import Iterable, Sequence
 from needle_core.conversation import Call, Conversation
 from needle_core.decoding.answer import Answer
 from needle_core.decoding.tools import Tool
-from needle_core.gates.arguments import ArgumentCheck, CheckedCall
 from needle_core.gates.confidence import calibration_of
-from needle_core.gates.contradictions import check_pairing, check_polarity, check_roles, check_tool
-from needle_core.gates.coverage import Coverage
+from needle_core.gates.evidence.arguments import ArgumentCheck
+from needle_core.gates.evidence.traces import CheckedCall, Traced
+from needle_core.gates.findings import history, opposites, swaps, unserved
+from needle_core.gates.findings.stance import Stance
+from needle_core.gates.findings.unused import Usage
 from needle_core.gates.form import check_form
-from needle_core.gates.history import check_origins
-from needle_core.gates.passages import Sources
-
-from needle_core.gates.signals import evidence_signals, model_signals
-from needle_core.gates.stance import asides, objection
+from needle_core.gates.reading.passages import Sources
+from needle_core.gates.signals import finding_signals, model_signals, wording_signals
 from needle_core.model import Model
 from needle_core.results import Evidence, Finding, Proposal
 
@@ -28,31 +27,24 @@ def review(
 ) -> Proposal:
     """Judge an answer against the conversation. A text to extract from is data, so it cannot negate or ask."""
     sources, by_name = Sources(conversation), {tool.name: tool for tool in tools}
-    findings = _decoding_findings(answer, sources) + check_form(
-        [call for call in answer.calls if call.name not in by_name], ()
-    )
     check = ArgumentCheck(answer, sources, infers=model.family == "llama", extracting=extracting)
     calls = [check.check(index, by_name[call.name]) for index, call in enumerate(answer.calls) if call.name in by_name]
     repairs: list[str] = []
     live = set(range(len(sources.request.words)))
     if calls and not extracting:
-        calls = _without_duplicates(calls, sources, repairs)
-        calls, live = _only_those_asked_for(calls, sources, repairs)
-    done = _finished_calls(sources, by_name)
+        calls = _without_repeats(calls, sources, repairs)
+        stance = Stance(sources.request, calls)
+        calls, live = _without_unwanted(calls, stance, repairs), stance.live
     called = {checked.tool.name for checked in calls}
-    rivals = [by_name[name] for name in (answer.shortlist or sorted(by_name))[:MAX_RIVALS] if name not in called]
-    coverage = Coverage(sources.request, calls + done, live)
-    if not extracting:
-        findings += _cross_check(calls, sources, coverage, rivals)
+    rivals = [by_name[name] for name in answer.shortlist or sorted(by_name)[:MAX_RIVALS] if name not in called]
+    usage = Usage(sources.request, calls + _finished_calls(sources, by_name), live)
+    left_out = [] if extracting else _cross_check(calls, sources, usage, rivals)
+    well_formed = list(filter(_passes_form, calls))
 
-    well_formed = []
-    for checked in calls:
-        explained = {finding.argument for finding in checked.findings if finding.kind in ("missing", "out_of_range")}
-        faults = check_form([checked.call], [checked.tool])
-        checked.findings += [] if explained else faults
-        well_formed += [] if faults else [checked]
-    findings = [finding for checked in calls for finding in checked.findings] + findings
-    signals = model_signals(answer, called) | evidence_signals(calls, findings, coverage, rivals)
+    findings = [finding for checked in calls for finding in checked.findings] + left_out
+    findings += check_form([call for call in answer.calls if call.name not in by_name], ())
+    findings += _decoding_findings(answer, sources)
+    signals = model_signals(answer, calls) | finding_signals(calls, findings) | wording_signals(calls, usage, rivals)
     signals["calls"] = min(len(well_formed), 4)
     calibration = calibration_of(model)
     return Proposal(
@@ -60,7 +52,12 @@ def review(
         confidence=calibration.confidence(signals),
         reasoning=answer.reasoning,
         findings=list(dict.fromkeys(findings)),
-        evidence=_evidence(well_formed),
+        evidence=[
+            _evidence(index, traced)
+            for index, checked in enumerate(well_formed)
+            for traced in checked.values
+            if traced.support or traced.is_default
+        ],
         repairs=repairs + [repair for checked in calls for repair in checked.repairs],
         ended=answer.ended,
         model=model.name,
@@ -91,8 +88,76 @@ def fallback_proposal(calls: Iterable[Call], tools: Sequence[Tool], conversation
 
 
 def doubts(proposal: Proposal) -> list[Finding]:
-    """The findings that make an extraction untrustworthy. Nobody can confirm one, so that is all of them."""
+    """The findings that make an extraction untrustworthy. Nobody confirms one, so that is all of them."""
     return proposal.findings
+
+
+def _without_repeats(calls: list[CheckedCall], sources: Sources, repairs: list[str]) -> list[CheckedCall]:
+    """Drop a call that has finished, or is listed twice without being asked for twice. If all have finished, say so."""
+    finished = [call for turn in sources.finished for call in turn.calls]
+    if all(checked.call in finished for checked in calls):
+        for checked in calls:
+            checked.find("repeated", f"{checked.tool.name} has already run with these arguments.")
+        return calls
+    used = {index for checked in calls for index in checked.used}
+    is_deliberate = len(calls) > 1 and any(place.start not in used for place in sources.request.places(_REPETITION))
+    kept: list[CheckedCall] = []
+    for checked in calls:
+        if checked.call in finished or (not is_deliberate and any(checked.call == other.call for other in kept)):
+            repairs.append(f"Dropped a repeated call to {checked.tool.name}.")
+        else:
+            kept.append(checked)
+    return kept
+
+
+def _without_unwanted(calls: list[CheckedCall], stance: Stance, repairs: list[str]) -> list[CheckedCall]:
+    """Drop a call that the request rules out if it asks for another instead. Otherwise keep it, with the finding."""
+    objections = [
+        stance.objection(checked, [traced.indices for traced in checked.stated if not traced.is_flag])
+        for checked in calls
+    ]
+    wanted = {checked.tool.name for checked, objection in zip(calls, objections, strict=True) if not objection}
+    kept = []
+    for checked, objection in zip(calls, objections, strict=True):
+        is_corrected = objection and objection.kind == "retracted" and checked.tool.name in wanted
+        if objection and wanted and (is_corrected or objection.kind in ("negated", "quoted")):
+            repairs.append(f"Dropped a call. {objection.message}")
+        else:
+            checked.findings[:0] = [objection] if objection else []
+            kept.append(checked)
+    return kept
+
+
+def _finished_calls(sources: Sources, by_name: dict[str, Tool]) -> list[CheckedCall]:
+    """The calls of earlier steps, traced so that the words they served count as served."""
+    made = (call for turn in sources.finished for call in turn.calls)
+    calls = tuple(call for call in made if call.name in by_name and isinstance(call.arguments, dict))
+    check = ArgumentCheck(Answer(calls), sources, infers=False, extracting=True)
+    return [check.check(index, by_name[call.name]) for index, call in enumerate(calls)]
+
+
+def _cross_check(calls: list[CheckedCall], sources: Sources, usage: Usage, rivals: list[Tool]) -> list[Finding]:
+    """Add to each call what speaks against it, and return what no call serves."""
+    request = sources.request
+    if not calls:
+        return unserved.unfinished(usage, rivals) if usage.calls else []
+    for checked in calls:
+        history.check_prose(checked)
+        history.check_history(checked, sources, usage.unexplained)
+        swaps.check_roles(checked, request)
+        opposites.check_polarity(checked, usage.calls, request, usage.live)
+        if not sources.finished:
+            opposites.check_verb(checked, request, rivals, usage.live - usage.used)
+    swaps.check_pairing(calls, request)
+    is_explained = any(finding.kind not in ("ambiguous", "untrusted") for each in calls for finding in each.findings)
+    return [] if is_explained else unserved.unserved(usage, rivals)
+
+
+def _passes_form(checked: CheckedCall) -> bool:
+    faults = check_form([checked.call], [checked.tool])
+    if not any(finding.kind in ("missing", "out_of_range") for finding in checked.findings):  # Those say it better.
+        checked.findings += faults
+    return not faults
 
 
 def _decoding_findings(answer: Answer, sources: Sources) -> list[Finding]:
@@ -107,101 +172,10 @@ def _decoding_findings(answer: Answer, sources: Sources) -> list[Finding]:
     return findings
 
 
-def _without_duplicates(calls: list[CheckedCall], sources: Sources, repairs: list[str]) -> list[CheckedCall]:
-    """Drop a call that has finished or is listed twice, unless the request asks for repetition."""
-    finished = [call for turn in sources.finished for call in turn.calls]
-    used = {index for checked in calls for index in checked.used}
-    request = sources.request
-    is_deliberate = any(request.place(*match.span()).start not in used for match in _REPETITION.finditer(request.text))
-    kept: list[CheckedCall] = []
-    for checked in calls:
-        if checked.call in finished or (not is_deliberate and checked.call in [other.call for other in kept]):
-            repairs.append(f"Dropped a repeated call to {checked.tool.name}.")
-        else:
-            kept.append(checked)
-    if not kept:
-        repairs.clear()
-        for checked in calls:
-            checked.find("repeated", f"{checked.tool.name} has already run with these arguments.")
-    return kept or calls
-
-
-def _only_those_asked_for(
-    calls: list[CheckedCall], sources: Sources, repairs: list[str]
-) -> tuple[list[CheckedCall], set[int]]:
-    """Drop the calls that the request rules out if others remain. Also return the words that do ask."""
-    request = sources.request
-    found = asides(request, calls)
-    live = set(range(len(request.words))).difference(*((*aside.place, *aside.cue) for aside in found))
-    objections = [
-        objection(
-            checked,
-            request,
-            found,
-            [indices for traced, indices in checked.stated if not isinstance(traced.value, bool)],
-        )
-        if found
-        else None
-        for checked in calls
-    ]
-    kept = []
-    for checked, finding in zip(calls, objections, strict=True):
-        is_replaced = any(
-            other.tool is checked.tool and not barred for other, barred in zip(calls, objections, strict=True)
-        )
-        if (
-            finding
-            and (is_replaced or finding.kind in ("negated", "quoted"))
-            and finding.kind != "conditional"
-            and not all(objections)
-        ):
-            repairs.append(f"Dropped a call. {finding.message}")
-            continue
-        checked.findings[:0] = [finding] if finding else []
-        kept.append(checked)
-    return kept, live
-
-
-def _finished_calls(sources: Sources, by_name: dict[str, Tool]) -> list[CheckedCall]:
-    calls = tuple(
-        call
-        for turn in sources.finished
-        for call in turn.calls
-        if call.name in by_name and isinstance(call.arguments, dict)
-    )
-    check = ArgumentCheck(Answer(calls), sources, infers=False, extracting=True)
-    return [check.check(index, by_name[call.name]) for index, call in enumerate(calls)]
-
-
-def _cross_check(calls: list[CheckedCall], sources: Sources, coverage: Coverage, rivals: list[Tool]) -> list[Finding]:
-    request, live = sources.request, coverage.live
-    for checked in calls:
-        check_origins(checked, sources, coverage.unexplained)
-        check_roles(checked, request)
-        if not sources.finished:
-            check_polarity(checked, calls, request, live)
-            check_tool(checked, request, rivals, live - coverage.used)
-    check_pairing(calls, request)
-    if coverage.calls and not calls:
-        return coverage.unfinished(rivals)
-    if not calls or any(finding.kind != "ambiguous" for checked in calls for finding in checked.findings):
-        return []
-    return coverage.findings(rivals)
-
-
-def _evidence(calls: list[CheckedCall]) -> list[Evidence]:
-    evidence = []
-    for index, checked in enumerate(calls):
-        for traced in checked.values:
-            if traced.is_default:
-                evidence.append(Evidence(index, traced.slot.label, "default"))
-            elif support := traced.support:
-                passage, places = support.passage, support.places
-                whole = (
-                    range(places[0].start, places[-1 if traced.slot.is_free_text and not support.is_exact else 0].stop)
-                    if places
-                    else None
-                )
-                start, end = passage.extent(whole) if whole else (0, 0)
-                evidence.append(Evidence(index, traced.slot.label, passage.source, passage.text[start:end], start, end))
-    return evidence
+def _evidence(call: int, traced: Traced) -> Evidence:
+    support, label = traced.support, traced.slot.label
+    if support is None or not support.places:
+        return Evidence(call, label, support.passage.source if support else "default")
+    is_paraphrase = traced.is_text and not support.is_exact and traced.slot.is_free_text
+    start, end = support.passage.extent(range(support.places[0].start, support.places[-1 if is_paraphrase else 0].stop))
+    return Evidence(call, label, support.passage.source, support.passage.text[start:end], start, end)

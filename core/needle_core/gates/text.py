@@ -2,6 +2,7 @@
 
 import re
 import unicodedata
+from collections.abc import Iterable
 from functools import lru_cache
 from typing import NamedTuple
 
@@ -30,10 +31,7 @@ class Word(NamedTuple):
     start: int
     end: int
     senses: Senses
-
-    @property
-    def is_content(self) -> bool:
-        return self.text not in FUNCTION_WORDS
+    is_content: bool
 
 
 def fold(text: str) -> str:
@@ -44,13 +42,18 @@ def fold(text: str) -> str:
 
 
 def words(text: str) -> list[Word]:
-    return [Word(word := fold(match[0]), *match.span(), senses(word)) for match in _WORD.finditer(text)]
+    found = ((fold(match[0]), *match.span()) for match in _WORD.finditer(text))
+    return [Word(word, start, end, senses(word), word not in FUNCTION_WORDS) for word, start, end in found if word]
 
 
 @lru_cache(maxsize=8192)
 def name_words(name: str) -> tuple[Word, ...]:
     """The words of an identifier or a description."""
     return tuple(words(_CAMEL_HUMP.sub(" ", name)))
+
+
+def senses_of(words: Iterable[Word]) -> Senses:
+    return frozenset(sense for word in words if word.is_content for sense in word.senses)
 
 
 def clauses(text: str) -> list[Span]:

@@ -7,9 +7,9 @@ from typing import Any, NamedTuple
 
 from needle_core.conversation import Call
 from needle_core.decoding.tools import Tool
+from needle_core.gates.evidence.profiles import slot_at
 from needle_core.gates.form import check_form
-from needle_core.gates.passages import leaves
-from needle_core.gates.profiles import slot_at
+from needle_core.gates.reading.passages import leaves
 from needle_core.tuning.examples import Example
 
 

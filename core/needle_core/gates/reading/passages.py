@@ -4,24 +4,24 @@ import json
 import re
 from bisect import bisect_left, bisect_right
 from collections import defaultdict
-from collections.abc import Iterable, Iterator
+from collections.abc import Container, Iterable, Iterator
 from datetime import date, time
 from functools import cached_property, lru_cache
 from itertools import accumulate
+from operator import attrgetter
 from typing import Any
 
 from needle_core.agent.progress import current_request, current_turns
 from needle_core.conversation import Conversation
+from needle_core.decoding.answer import Path
 from needle_core.decoding.facts import split_date
 from needle_core.gates import text as texts
-from needle_core.gates.dates import DateReader, Moment
-from needle_core.gates.lexicon import Senses
-from needle_core.gates.quantities import Quantity, read_quantities, with_digits
+from needle_core.gates.lexicon import Senses, is_a
+from needle_core.gates.reading.dates import DateReader, Moment
+from needle_core.gates.reading.quantities import Quantity, read_quantities, with_digits
+from needle_core.gates.reading.times import read_times
 from needle_core.gates.text import Word
-from needle_core.gates.times import read_times
 from needle_core.results import Source
-
-Path = tuple[str | int, ...]
 
 
 class Passage:
@@ -58,8 +58,8 @@ class Passage:
 
     def place(self, start: int, end: int) -> range:
         """The words that overlap these characters."""
-        first = bisect_right(self.words, start, key=lambda word: word.end)
-        return range(first, bisect_left(self.words, end, key=lambda word: word.start))
+        starts, ends = self._edges
+        return range(bisect_right(ends, start), bisect_left(starts, end))
 
     def clause_of(self, index: int) -> range:
         return _around(index, self.clauses)
@@ -76,6 +76,17 @@ class Passage:
     def word_at(self, index: int) -> str:
         return self.words[index].text if 0 <= index < len(self.words) else ""
 
+    def content(self, indices: Iterable[int]) -> list[int]:
+        """Those of these words that carry meaning, in order."""
+        return sorted(index for index in indices if index < len(self.words) and self.words[index].is_content)
+
+    def has(self, indices: Iterable[int], words: Container[str]) -> bool:
+        return any(self.word_at(index) in words for index in indices)
+
+    def has_class(self, indices: Iterable[int], *classes: str) -> bool:
+        """Whether any of these words is in one of the lexicon's classes."""
+        return any(is_a(self.word_at(index), *classes) for index in indices)
+
     def matching(self, senses: Iterable[str]) -> set[int]:
         """The words that have any of these senses."""
         return {index for sense in senses for index in self._by_sense.get(sense, ())}
@@ -91,7 +102,7 @@ class Passage:
         return [place for match in pattern.finditer(self.text) if (place := self.place(*match.span()))]
 
     def is_capitalised(self, index: int) -> bool:
-        return self.text[self.words[index].start].isupper() and not self.text.isupper()
+        return self.text[self.words[index].start].isupper() and self._has_lower_case
 
     def find(self, letters: str) -> list[range]:
         """Where a run of whole words spells these letters, whatever separates them."""
@@ -102,6 +113,14 @@ class Passage:
                 places.append(range(edges[start], edges[start + len(letters)]))
             start = joined.find(letters, start + 1)
         return places
+
+    @cached_property
+    def _has_lower_case(self) -> bool:
+        return not self.text.isupper()
+
+    @cached_property
+    def _edges(self) -> tuple[list[int], list[int]]:
+        return [word.start for word in self.words], [word.end for word in self.words]
 
     @cached_property
     def _digits(self) -> tuple[str, list[int]]:
@@ -119,7 +138,7 @@ class Passage:
             for sense in word.senses:
                 indices[sense].append(index)
         for place, quantity in self.quantities:
-            if not self.word_at(place.start).isdigit() and self.word_at(place.start) not in ("a", "an"):
+            if not (self.word_at(place.start).isdigit() or quantity.is_vague):  # So that "zone four" is "Zone 4".
                 indices[f"{quantity.values[0]:.15g}"].append(place.start)
         return indices
 
@@ -129,23 +148,25 @@ class Passage:
         return [(place, reading) for place, reading in placed if place]
 
 
-_recent = lru_cache(maxsize=64)(Passage)  # System text and history come back on every step of an agent.
+_cached_passage = lru_cache(maxsize=64)(Passage)  # System text and history come back on every step of an agent.
 
 
 class Sources:
-    """A conversation's passages, in the order in which they are believed."""
+    """A conversation's passages. Iterating gives them in the order in which they are believed."""
 
     def __init__(self, conversation: Conversation) -> None:
         today, self._system = split_date(conversation.system)
-        locale = re.search(r"\blocale: *([a-z]{2})[-_]([A-Z]{2})", self._system)
-        self._reading = (today or date.today(), locale[2] != "US" if locale else None)
-        self.conversation = conversation
+        locale = re.search(r"\blocale: *[a-z]{2}[-_]([A-Z]{2})", self._system)
+        self._reading = (today or date.today(), locale[1] != "US" if locale else None)
+        self._history = conversation.history
         self.request = Passage(current_request(conversation), "request", *self._reading)
-        self.finished = current_turns(conversation)
-        self.earlier = conversation.history[: len(conversation.history) - len(self.finished)]
-
-    def passage(self, text: str, source: Source) -> Passage:
-        return (_recent if 100 < len(text) < 20_000 else Passage)(text, source, *self._reading)
+        self.finished = current_turns(conversation)  # The steps already taken for this request.
+        earlier = conversation.history[: len(conversation.history) - len(self.finished)]
+        self._said = [self._passage(turn.query, "history") for turn in reversed(earlier) if turn.query]
+        last = current_turns(Conversation(None, earlier))
+        self.last_called = {call.name for turn in last for call in turn.calls}
+        # The request before this one, if nothing ran for it: this one may supply what was missing.
+        self.held_back = self._said[0] if self._said and not self.last_called else None
 
     def __iter__(self) -> Iterator[Passage]:
         yield self.request
@@ -153,18 +174,20 @@ class Sources:
 
     @cached_property
     def _others(self) -> list[Passage]:
-        turns = self.conversation.history[::-1]
-        said = [turn.query for turn in self.earlier[::-1] if turn.query]
-        # A value that came from a result's prose gains no trust from having been sent to a tool before.
+        # Earlier calls are not among them: a value from a result's prose gains no trust from having been used.
+        turns = self._history[::-1]
         fields = list(dict.fromkeys(_text(value) for turn in turns for _, value in leaves(turn.results)))
-        replies = [turn.reply for turn in turns if turn.reply]
+        prose = [text for text in (*fields, *(turn.reply for turn in turns)) if " " in text]
         return [
-            *(self.passage(text, "history") for text in said[:1]),
-            self.passage(self._system, "system"),
-            *(self.passage(text, "history") for text in said[1:]),
-            *(self.passage(text, "result") for text in fields),
-            *(self.passage(text, "result_prose") for text in [*fields, *replies] if " " in text),
+            *self._said[:1],
+            self._passage(self._system, "system"),
+            *self._said[1:],
+            *(self._passage(text, "result") for text in fields),
+            *(self._passage(text, "result_prose") for text in prose),
         ]
+
+    def _passage(self, text: str, source: Source) -> Passage:
+        return (_cached_passage if 100 < len(text) < 20_000 else Passage)(text, source, *self._reading)
 
 
 def leaves(value: Any, path: Path = ()) -> Iterator[tuple[Path, Any]]:
@@ -186,5 +209,5 @@ def _text(value: Any) -> str:
 
 
 def _around(index: int, places: list[range]) -> range:
-    position = bisect_right(places, index, key=lambda place: place.stop)
+    position = bisect_right(places, index, key=attrgetter("stop"))
     return places[position] if position < len(places) else range(index, index + 1)

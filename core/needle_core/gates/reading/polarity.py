@@ -2,9 +2,8 @@
 
 from collections.abc import Iterable
 
-from needle_core.gates.lexicon import has_opposite, word_set
-from needle_core.gates.passages import Passage
-from needle_core.gates.text import Word
+from needle_core.gates.lexicon import word_set
+from needle_core.gates.reading.passages import Passage
 
 _SWITCHES = word_set("turn turned switch switched put flip flick power back are is leave keep toggle")
 _AFTER_PARTICLE = word_set("in at for please and to now but with too again then so as")
@@ -19,10 +18,6 @@ def polar_words(passage: Passage, senses: Iterable[str]) -> set[int]:
     return {
         index for index in passage.matching(senses) if passage.word_at(index) != "on" or _is_particle(passage, index)
     }
-
-
-def is_polar(word: Word) -> bool:
-    return has_opposite(word.senses)
 
 
 def is_denied(passage: Passage, index: int) -> bool:

@@ -52,15 +52,18 @@ _PREFIXED = re.compile(r"(kilo|mega|giga|milli|micro|nano|[kmgµμn])(?:hz|hertz
 _POWERS = {"k": (3, -3), "m": (6, 3, -3, -6), "g": (9, 6, 3), "µ": (-6,), "μ": (-6,), "n": (-9,)}
 _LOWER = str.maketrans(string.ascii_uppercase, string.ascii_lowercase)  # Unlike str.lower, it keeps the length.
 _DAY_22 = re.compile(r"(?:the|uary|arch|pril|may|june|july|gust|ber) twenty[ -]second$", re.IGNORECASE)
+_DIGITS = r"""\d{1,3} (?:[ ]000|[\u00a0\u202f']\d{3}){1,6} (?:[.,]\d\d)?\b
+            | \d{1,40} (?:[.,]\d{1,40}){0,40} | (?<![\w.])\.\d{1,40}"""
 _NUMBER = re.compile(
-    rf"""(?P<sign> (?<![\w)%])[-−](?=[$€£]?\.?\d) | (?<!\d[ ])\b(?:minus|negative)\s+ )? (?P<currency> [$€£]\s? )?
+    rf"""(?P<sign> (?<![\w)%])[-−](?=[$€£]?\.?\d) | (?<!\d[ ])\b(?:minus|negative)\s+ )?
+    (?P<currency> [$€£]\s? )?
     (?: (?P<whole>\d{{1,4}}\s)? (?<![\d/])(?P<numerator>\d)/(?P<denominator>[1-9]\d?)(?![\d/])
-      | (?P<digits> \d{{1,3}}(?:[ ]000|[\u00a0\u202f']\d{{3}}){{1,6}}(?:[.,]\d\d)?\b | \d{{1,40}}(?:[.,]\d{{1,40}}){{0,40}} | (?<![\w.])\.\d+ )
-        (?: (?:e|\s?[x×*]\s?10\^)(?P<exponent>[-+]?\d\d?)\b )? (?P<ordinal>(?:st|nd|rd|th)\b)?
-      | (?<!\w)(?:an?\s+(?=half|quarter|couple|pair))? (?P<word>{"|".join(_WORDS)})(?!\w|\s+\d) (?:\s+of)?(?:\s+an?\b)? )
+      | (?P<digits>{_DIGITS}) (?:(?:e|\s?[x×*]\s?10\^)(?P<exponent>[-+]?\d\d?)\b)? (?P<ordinal>(?:st|nd|rd|th)\b)?
+      | (?<!\w) (?:an?\s+(?=half|quarter|couple|pair))?
+        (?P<word>{"|".join(_WORDS)})(?!\w|\s+\d) (?:\s+of)? (?:\s+an?\b)? )
     (?P<half> \s+and\s+a\s+half\b | \s?½ )?
     (?: \s*(?P<scale>{"|".join(_SCALES)})\b(?!/) )?
-    (?: (?=[\s-]*(?:more\s+)?(?P<unit>%|[a-zµμΩ]+)(?P<half_more>\s+and\s+a\s+half\b)?) )?""",
+    (?: (?=[\s-]{{0,3}}(?:more\s+)?(?P<unit>%|[a-zµμΩ]+)(?P<half_more>\s+and\s+a\s+half\b)?) )?""",
     re.VERBOSE,
 )
 
@@ -137,40 +140,42 @@ def read_quantities(digits: str) -> list[Quantity]:
 
 
 def _quantities(match: re.Match[str]) -> list[Quantity]:
-    word, scale, unit = (match[group] or "" for group in ("word", "scale", "unit"))
-    if match["digits"]:
-        values = _readings(match["digits"])
-    elif word:
-        values = [_WORDS[word], *([100 * _WORDS[word]] if _WORDS[word] < 1 and not (scale or unit_named(unit)) else [])]
-    else:
-        values = [int(match["whole"] or 0) + int(match["numerator"]) / int(match["denominator"])]
-    # Digits that only look like one number: a list such as "1,2,3", or a rating such as "4/5".
+    unit = unit_named((match["currency"] or match["unit"] or "").strip())
+    values = _values(match, unit)
+    # Digits that may only look like one number: a list such as "1,2,3", or a rating such as "4/5".
+    digits = re.finditer(r"\d+(?:\.\d+)?", match[0]) if match["numerator"] or not values else ()
+    start = match.start()
     parts = [
-        Quantity(match.start() + part.start(), match.start() + part.end(), (float(part[0]),), is_vague=bool(values))
-        for part in re.finditer(r"\d+(?:\.\d+)?", match[0])
-        if match["numerator"] or not values
+        Quantity(start + each.start(), start + each.end(), (float(each[0]),), None, bool(values)) for each in digits
     ]
-    halves = 0.5 * bool(match["half"] or (match["half_more"] and unit_named(unit)))
-    sign = -1 if match["sign"] else 1
-    plain = [sign * (value + halves) * 10.0 ** int(match["exponent"] or 0) for value in values]
+    is_definite = match["scale"] or (unit and values != [1]) or not (match["ordinal"] or match["word"] or values == [1])
+    end = max(match.end("half_more"), match.end("unit")) if unit and not match["currency"] else match.end()
+    return [*parts, Quantity(start, end, tuple(values), unit, not is_definite)] if values else parts
+
+
+def _values(match: re.Match[str], unit: Unit | None) -> list[float]:
+    word, scale = match["word"], match["scale"]
+    if match["digits"]:
+        plain = _readings(match["digits"], is_money=unit is not None and unit.dimension == "money")
+    elif word:  # "Half" is also 50, of a brightness or a volume.
+        plain = [_WORDS[word], 100 * _WORDS[word]] if _WORDS[word] < 1 and not (scale or unit) else [_WORDS[word]]
+    else:
+        plain = [int(match["whole"] or 0) + int(match["numerator"]) / int(match["denominator"])]
+    half = 0.5 if match["half"] or (match["half_more"] and unit) else 0
+    plain = [(-1 if match["sign"] else 1) * (value + half) * 10.0 ** int(match["exponent"] or 0) for value in plain]
     values = [value * _SCALES.get(scale, 1) for value in plain]
-    if scale in ("m", "b", "k") and not match["currency"]:  # "5m" may be metres or minutes, "300 K" kelvin.
-        values += plain * (scale != "k" or not match[0][-2].isdigit())
-        values += [value / 1000 for value in plain if scale == "m"]
-    if prefixed := _PREFIXED.fullmatch(unit):  # An argument may want "5 kHz" in hertz, or in megahertz.
+    if scale in ("m", "b", "k") and not match["currency"] and not (scale == "k" and match[0][-2].isdigit()):
+        values += plain  # "5m" may be metres or minutes, and "300 K" kelvin.
+    if prefixed := _PREFIXED.fullmatch(match["unit"] or ""):  # An argument may want "5 kHz" in hertz.
         values += [value * 10.0**power for value in values for power in _POWERS[prefixed[1][0]]]
-
-    if unit == "below":
-        values += [-value for value in values]
-    measure = unit_named((match["currency"] or unit).strip())
-    is_vague = bool(match["ordinal"] or word or values == [1]) and not (scale or (measure and values != [1]))
-    end = match.end("half_more" if match["half_more"] else "unit") if measure and not match["currency"] else match.end()
-    return [*parts, *([Quantity(match.start(), end, tuple(values), measure, is_vague)] if values else [])]
+    return [*values, *(-value for value in values)] if match["unit"] == "below" else values
 
 
-def _readings(digits: str) -> list[float]:
+def _readings(digits: str, is_money: bool) -> list[float]:
     """English separators first: "1,200" is 1200, while "1.234,56" and "2,5" can only be continental."""
     digits = re.sub(r"[^\d.,]", "", digits)
+    if is_money and re.fullmatch(r"[1-9]\d{0,2}\.\d{3}", digits):
+        return [float(digits.replace(".", "")), float(digits)]
     if re.fullmatch(r"\d*\.?\d+|[1-9]\d{0,2}(,\d{2,3})*,\d{3}(\.\d+)?", digits):
         return [float(digits.replace(",", ""))]
     if re.fullmatch(r"\d+,\d\d?|[1-9]\d{0,2}(\.\d{3})+(,\d+)?", digits):

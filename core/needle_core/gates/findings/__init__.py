@@ -1,0 +1,1 @@
+"""Reasons to doubt a call whose values all have evidence."""

@@ -1,0 +1,81 @@
+"""Calls that do something else than what the request says: the opposite action or option, or another tool's job."""
+
+from needle_core.decoding.tools import Tool
+from needle_core.gates.evidence.choices import flag_subject, named_options, stated_flags
+from needle_core.gates.evidence.profiles import profile, slot_at
+from needle_core.gates.evidence.traces import CheckedCall, Traced, words_of
+from needle_core.gates.lexicon import has_opposite, is_a, opposites, stem
+from needle_core.gates.reading.passages import Passage
+from needle_core.gates.reading.polarity import polar_words
+from needle_core.gates.text import name_words, senses_of
+
+
+def check_polarity(checked: CheckedCall, calls: list[CheckedCall], request: Passage, live: set[int]) -> None:
+    """The word that governs a call's values must not be the opposite of its tool, option or flag."""
+    stated = [traced for other in calls for traced in other.stated]
+    used, free = words_of(stated), live - words_of(traced for traced in stated if traced.is_text)
+    anchors = words_of(traced for traced in checked.stated if not traced.is_choice) & live
+    # In "bluetooth on", the thing to switch is an option itself.
+    anchors = anchors or {index for index in checked.used & live if not has_opposite(request.words[index].senses)}
+    if not anchors and len(calls) > 1:  # Nothing ties this call to a clause, so the word may be another call's.
+        free -= used | request.having(other.profile.purpose for other in calls)
+
+    own = senses_of(checked.profile.name)
+    for word in () if checked.profile.only_reads else checked.profile.name:
+        against = polar_words(request, opposites(word.senses) - own) & free - checked.used
+        # "Remove the item that I added" does not ask to add, and nor does `list_bookings` book.
+        against = {index for index in against if not request.word_at(index).endswith(("ed", "ing"))}
+        if against and not word.text.endswith(("ed", "ing", "s")):
+            if said := _overruling(request, polar_words(request, word.senses) & live, against, anchors):
+                checked.find("contradicted", f'The request says "{said}", the opposite of {checked.tool.name}.')
+                break
+    for traced in (traced for traced in checked.values if traced.is_choice):
+        against = _against(traced, request, used) & free - (set() if traced.is_flag else checked.used)
+        if against and (said := _overruling(request, traced.indices & live, against, anchors)):
+            message = f'The request says "{said}", but {traced.slot} is {traced.value!r}.'
+            checked.find("contradicted", message, traced.slot)
+
+
+def check_verb(checked: CheckedCall, request: Passage, rivals: list[Tool], free: set[int]) -> None:
+    """The verb of a call's clause must not be another tool's, when nothing in the request is this tool's."""
+    about = checked.profile
+    clause = request.clause_of(min(checked.used)) if checked.used else range(len(request.words))
+    verbs = [index for index in request.content(clause)[:1] if index in free]
+    if not verbs or (not checked.used and len(request.clauses) > 1):
+        return
+    verb = request.words[verbs[0]]
+    if is_a(verb.text, "generic") or verb.senses & about.vocabulary:
+        return
+    for rival in (
+        tool for tool in rivals if [stem(word.text) for word in name_words(tool.name)[:1]] == [stem(verb.text)]
+    ):
+        # A look-up may be the first step towards the rival, unless it already has all that the rival needs.
+        lacks = any(is_required and key not in checked.arguments for key, is_required in slot_at(rival).keys.items())
+        is_harmless = about.only_reads and (profile(rival).only_reads or lacks)
+        if not is_harmless and free.isdisjoint(request.matching(senses_of(about.name) - profile(rival).purpose)):
+            checked.find("contradicted", f'"{verb.text}" asks for {rival.name} rather than {checked.tool.name}.')
+            return
+
+
+def _against(traced: Traced, request: Passage, used: set[int]) -> set[int]:
+    """The words for the other value of a flag, for an option's opposite, or for another option when it has none."""
+    if traced.is_flag:
+        stated = stated_flags(traced.slot, request) if len(flag_subject(traced.slot)) <= 1 else {}
+        return {index for index, said in stated.items() if said != traced.value}
+    others = {} if traced.places else named_options(traced.slot, request)
+    named = {index for support in others.values() if support.is_exact for index in support.indices}
+    return polar_words(request, opposites(senses_of(name_words(traced.value)))) | named - used
+
+
+def _overruling(request: Passage, agreeing: set[int], against: set[int], anchors: set[int]) -> str:
+    """The opposing word in the anchors' clause or, if that clause has no verb, the last one before it."""
+    found = []
+    for clause in {request.clause_of(index) for index in anchors}:
+        start = clause.start if request.has_class(clause, "command", "generic") else 0
+        governing = [index for index in agreeing | against if start <= index < clause.stop]
+        if not agreeing.isdisjoint(clause) or max(governing, default=None) in agreeing:
+            return ""
+        found += sorted(governing)[-1:]
+    if not found and not agreeing and (not anchors or len(request.clauses) <= 2):
+        found = list(against)
+    return request.word_at(min(found, default=-1))

@@ -1,0 +1,79 @@
+"""Values that are all in the request, but in the wrong places."""
+
+from itertools import combinations
+
+from needle_core.gates.evidence.profiles import Slot
+from needle_core.gates.evidence.traces import CheckedCall, Traced
+from needle_core.gates.lexicon import is_a, word_set
+from needle_core.gates.reading.passages import Passage
+from needle_core.gates.text import senses_of
+
+MAX_COMPARED = 20
+_PREPOSITIONS = {"origin": ("from",), "target": ("to", "into")}
+_BETWEEN = word_set("the my a our of is $")
+_SHARING = word_set("each both same square equal all cube")
+
+
+def check_roles(checked: CheckedCall, request: Passage) -> None:
+    """Two arguments must not hold the same words, nor each stand beside the other's name."""
+    values = [traced for traced in checked.stated if not traced.is_flag][:MAX_COMPARED]
+    for one, other in combinations(values, 2):
+        if one.slot.name == other.slot.name or one.slot.path[:-1] != other.slot.path[:-1]:
+            continue
+        both = f"{one.slot} and {other.slot.label}"
+        if _share_words(one, other) and not request.has(range(len(request.words)), _SHARING):
+            message = f'The request gives "{request.quote(other.places[0])}" once, but it fills both {both}.'
+            checked.find("invented", message, other.slot)
+        elif one.slot.types == other.slot.types and one.value != other.value:
+            is_in_place = _is_beside(one, one.slot, other.slot, request) or _is_beside(
+                other, other.slot, one.slot, request
+            )
+            is_crossed = _is_beside(one, other.slot, one.slot, request) or _is_beside(
+                other, one.slot, other.slot, request
+            )
+            if is_crossed and not is_in_place:
+                checked.find("contradicted", f"The values of {both} seem to be swapped.", one.slot)
+
+
+def check_pairing(calls: list[CheckedCall], request: Passage) -> None:
+    """Two calls must not draw on the same two clauses, as they would if they crossed "Ann 20 and Bob 30"."""
+
+    def clauses(own: CheckedCall, other: CheckedCall) -> set[range]:
+        single = (traced for traced in own.stated if len(traced.places) == 1 and traced.indices.isdisjoint(other.used))
+        return {request.clause_of(traced.places[0].start) for traced in single}
+
+    for one, other in combinations(calls[:MAX_COMPARED], 2) if "respectively" not in request.text else ():
+        if len(clauses(one, other)) == 2 and clauses(one, other) == clauses(other, one):
+            other.find("contradicted", f"The values of {one.tool.name} and {other.tool.name} seem to be mixed up.")
+
+
+def _share_words(one: Traced, other: Traced) -> bool:
+    if len(one.places) > 1 or len(other.places) > 1 or one.indices.isdisjoint(other.indices):
+        return False
+    are_names = all(
+        each.is_text and each.slot.takes_name and each.support and each.support.is_exact for each in (one, other)
+    )
+    return are_names or str(one.value) == str(other.value)
+
+
+def _is_beside(traced: Traced, role: Slot, other_role: Slot, request: Passage) -> bool:
+    """Whether the word next to a value names one argument and not the other: "from Oslo", "3 adults", "width 4"."""
+    labels = request.matching(senses_of(role.name) - senses_of(other_role.name))
+    prepositions = _PREPOSITIONS.get(_end(role), ()) if _end(other_role) not in ("", _end(role)) else ()
+    for place in traced.places:
+        clause = request.clause_of(place.start)
+        before = next((index for index in range(place.start - 1, -1, -1) if request.word_at(index) not in _BETWEEN), -1)
+        if request.word_at(before) in prepositions:
+            return True
+        # A label between two numbers could be either's.
+        leads = before in labels and before in clause and not request.word_at(before - 1)[:1].isdigit()
+        beyond = request.word_at(place.stop + 1)
+        follows = place.stop in labels and place.stop in clause and not (beyond in ("of", "is") or beyond[:1].isdigit())
+        if not isinstance(traced.value, str) and (leads or follows):
+            return True
+    return False
+
+
+def _end(slot: Slot) -> str:
+    """Whether an argument is where something comes from, or where it goes."""
+    return next((end for end in _PREPOSITIONS for word in slot.name if is_a(word.text, end)), "")
