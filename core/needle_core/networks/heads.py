@@ -1,6 +1,6 @@
 """Needle's probe heads, which pool every token's cells into a confidence or an embedding."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -32,15 +32,15 @@ class ProbeHead:
         self._probes = aligned_copy(np.broadcast_to(probes, (levels, *probes.shape[1:])))
         self._pool = library.function("pool", 8)
 
-    def add(self, pool: Pool | None, cells: Floats) -> Pool:
-        """Return `pool` with more tokens' [tokens, levels * width] cells. How they are split changes no bit."""
+    def add(self, pool: Pool | None, cells: Sequence[Floats]) -> Pool:
+        """Return `pool` with the cells of more tokens, each a contiguous row. How they are split changes no bit."""
         shape = self._probes.shape
         if pool is None:
             pool = Pool(aligned_zeros(shape), np.full((*shape[:2], 2), (-np.inf, 0), np.float32))
         else:
             pool = Pool(aligned_copy(pool.sums), pool.totals.copy())
-        cells = np.ascontiguousarray(cells)
-        self._pool(*(array.ctypes.data for array in (*pool, self._probes, cells)), len(cells), *shape)
+        addresses = np.array([row.ctypes.data for row in cells], np.int64)
+        self._pool(*(array.ctypes.data for array in (*pool, self._probes, addresses)), len(cells), *shape)
         return pool
 
     def pooled(self, pool: Pool) -> Floats:

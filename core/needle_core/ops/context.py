@@ -4,8 +4,6 @@ import copy
 from collections.abc import Sequence
 from typing import Self
 
-import numpy as np
-
 from needle_core.errors import InputError, TooLongError
 from needle_core.networks.heads import Pool, ProbeHead
 from needle_core.runtime import MAX_ROLLBACK, Feed, Floats
@@ -35,11 +33,10 @@ class TokenContext:
         self._rewindable = min(self._rewindable + len(tokens), MAX_ROLLBACK)
         if self._head is None:
             return
-        settled = len(self._unpooled) + len(cells) - MAX_ROLLBACK
-        if settled > MAX_ROLLBACK:
-            cells = np.vstack([*self._unpooled, cells])
-            self._pool, self._unpooled, cells = self._head.add(self._pool, cells[:settled]), [], cells[settled:]
-        self._unpooled = [*self._unpooled, *cells.copy()]
+        rows = [*self._unpooled, *cells]
+        if len(rows) > 2 * MAX_ROLLBACK:
+            self._pool, rows = self._head.add(self._pool, rows[:-MAX_ROLLBACK]), rows[-MAX_ROLLBACK:]
+        self._unpooled = [row if row.base is None else row.copy() for row in rows]
 
     def rewind(self, count: int) -> None:
         if not 0 <= count <= self._rewindable:
@@ -51,7 +48,7 @@ class TokenContext:
 
     def pool(self) -> Pool:
         assert self._head is not None
-        return self._head.add(self._pool, np.array(self._unpooled, np.float32))
+        return self._head.add(self._pool, self._unpooled)
 
     def confidence(self) -> float | None:
         return None if self._head is None else self._head.probability(self.pool())

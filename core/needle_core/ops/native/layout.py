@@ -6,7 +6,7 @@ from needle_core.weights.quantized import BYTE_LIMIT, BYTE_NORM_LIMIT, GROUPS
 
 LANES = 8  # Floats in a vector. Every value is padded to whole vectors.
 PANEL = 16  # Output columns that one tile of a matrix product computes.
-CHUNK = 32  # Tokens that pass over a panel while it is in the nearest cache.
+CHUNK = 40  # The most tokens that pass over a panel while it is in the nearest cache.
 PAGE = 32  # Tokens in a page of keys and values.
 QUERY_TILE = 6  # Queries that share one pass over the keys.
 
@@ -19,9 +19,9 @@ ABSOLUTE, ROW, SCRATCH, RECORD, FIRST, LAST, COUNT = range(7)
 MAX_ARGUMENTS = 16
 STEP_SIZE = 1 + 2 * MAX_ARGUMENTS
 
-# A stage is some steps that run for each token, or one step that runs over a range of items. In that case each
-# CHUNK_TOKENS tokens make CHUNK_ITEMS items.
-STEPS, STEP_COUNT, CHUNK_ITEMS, CHUNK_TOKENS = range(4)
+# A stage is some steps that run for each token, or one step that takes some of its PARTS for a chunk of tokens.
+# Threads divide the tokens once each would get OWN_TOKENS, and until then they divide the parts.
+STEPS, STEP_COUNT, PARTS, OWN_TOKENS = range(4)
 STAGE_SIZE = 4
 
 # A job is a program to run on a block of tokens.

@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from needle_core.ops.native.layout import CHUNK, FORMATS, LANES, PAGE, PANEL, QUERY_TILE
+from needle_core.ops.native.layout import FORMATS, LANES, PAGE, PANEL, QUERY_TILE
 from needle_core.ops.native.memory import aligned_copy, round_up
 from needle_core.ops.native.packing import pack_matrices, runnable
 from needle_core.ops.native.program import (
@@ -30,6 +30,8 @@ from needle_core.runtime import MAX_ROLLBACK, Floats
 from needle_core.weights.quantized import QuantizedMatrix, Tensor
 
 _UNSHARED_PANELS = 2  # A matrix this small takes less time than threads take to meet.
+# A thread that keeps to its own tokens exchanges nothing, but reads every weight. This many tokens make that pay.
+_OWN_TOKENS = {2: 1, 4: 2, 8: 4}
 
 
 @dataclass(frozen=True)
@@ -106,12 +108,12 @@ class NativeOps:
         padded = self.resize(x, _padded_columns(matrices[0]))
         quantized = self.step("quantize", groups * FORMATS[bits].group_words, padded, groups, bits)
         out = self.new(panels * PANEL)
-        weights = codes, scales, levels, panels, groups, bits, self._scratch(PANEL * padded.width // 4)
+        weights = codes, scales, levels, groups, bits, self._scratch(PANEL * padded.width // 4)
         if panels <= _UNSHARED_PANELS:
             self.recording.for_each_token("multiply", out, quantized, 0, 0, panels, 1, *weights)
         else:
             self.recording.across_tokens(
-                panels, CHUNK, "multiply", out, quantized, STRIDE, FIRST, LAST, COUNT, *weights
+                panels, _OWN_TOKENS[bits], "multiply", out, quantized, STRIDE, FIRST, LAST, COUNT, *weights
             )
         return [out.part(start, matrix.shape[0]) for start, matrix in zip(starts, matrices, strict=True)]
 
@@ -160,7 +162,18 @@ class NativeOps:
         out = self.new(heads.queries * value_width)
         self.recording.for_each_token("store_keys", k, v, RECORD, step)
         self.recording.across_tokens(
-            heads.groups, 1, "attend", out, q, STRIDE, FIRST, LAST, COUNT, RECORD, step, scratch
+            heads.groups,
+            max(1, QUERY_TILE // sharing),
+            "attend",
+            out,
+            q,
+            STRIDE,
+            FIRST,
+            LAST,
+            COUNT,
+            RECORD,
+            step,
+            scratch,
         )
         return out
 

@@ -56,8 +56,8 @@ Argument = Span | Base | InPlace | np.ndarray | int
 @dataclass
 class Stage:
     steps: list[tuple[str, Sequence[Span | Base | int]]] = field(default_factory=list)
-    chunk_items: int = 0
-    chunk_tokens: int = 0
+    parts: int = 0
+    own_tokens: int = 0
 
 
 class Recording:
@@ -73,7 +73,7 @@ class Recording:
         for buffer in (argument.buffer for argument in arguments if isinstance(argument, Span)):
             self.buffers[buffer] = None
             buffer.first, buffer.last = buffer.first or now, now
-            buffer.in_row |= not buffer.private and (buffer.first[0] != now[0] or stage.chunk_items > 0)
+            buffer.in_row |= not buffer.private and (buffer.first[0] != now[0] or stage.parts > 0)
         stage.steps.append((kernel, [self._located(argument) for argument in arguments]))
 
     def _located(self, argument: Argument) -> Span | Base | int:
@@ -81,8 +81,8 @@ class Recording:
             return self.arena.keep(argument.array)
         return self.arena.add(argument) if isinstance(argument, np.ndarray) else argument
 
-    def across_tokens(self, chunk_items: int, chunk_tokens: int, kernel: str, *arguments: Argument) -> None:
-        self.stages.append(Stage([], chunk_items, chunk_tokens))
+    def across_tokens(self, parts: int, own_tokens: int, kernel: str, *arguments: Argument) -> None:
+        self.stages.append(Stage([], parts, own_tokens))
         self.for_each_token(kernel, *arguments)
         self.synchronise()
 
@@ -119,7 +119,7 @@ class Program:
         self._steps = [np.array([_encode(*step, stride) for step in stage.steps], np.int64) for stage in stages]
         self._stages = np.array(
             [
-                (steps.ctypes.data, len(steps), stage.chunk_items, stage.chunk_tokens)
+                (steps.ctypes.data, len(steps), stage.parts, stage.own_tokens)
                 for stage, steps in zip(stages, self._steps, strict=True)
             ],
             np.int64,

@@ -23,7 +23,6 @@ from needle_core.ops.native.kernels.vectors import (
 )
 from needle_core.ops.native.layout import (
     AFTER,
-    BEFORE,
     LANES,
     PAGE,
     PAGES,
@@ -136,30 +135,28 @@ def _attend(
 def attend(
     out: Floats, q: Floats, stride: int, first: int, last: int, tokens: int, records: Ints, step: Ints, scratch: Floats
 ) -> None:
-    """An item is one group of heads for one token. Tokens of one feed share a tile when their heads leave room."""
+    """Attend for the groups from `first` to `last`. Neighbours share a tile when their heads leave room."""
     sharing = step[_SHARING]
-    together = max(1, QUERY_TILE // sharing)
-    for item in range(first, last):
-        group, token = item // tokens, item % tokens
-        record, row = records + token * RECORD_SIZE, token * stride
-        if record[BEFORE] % together == 0:
-            neighbours = min(together, record[AFTER] + 1)
-            for head in range(0, sharing, QUERY_TILE):
-                heads = min(QUERY_TILE, sharing - head)
-                _attend(
-                    out + row, q + row, stride, record, step, scratch, group, neighbours, group * sharing + head, heads
-                )
+    for group in range(first, last):
+        token = 0
+        while token < tokens:
+            record, row = records + token * RECORD_SIZE, token * stride
+            together = min(max(1, QUERY_TILE // sharing), record[AFTER] + 1, tokens - token)
+            for done in range(0, sharing, QUERY_TILE):
+                head, heads = group * sharing + done, min(QUERY_TILE, sharing - done)
+                _attend(out + row, q + row, stride, record, step, scratch, group, together, head, heads)
+            token += together
 
 
 @kernel
 def pool(
-    sums: Floats, totals: Floats, probes: Floats, cells: Floats, tokens: int, levels: int, count: int, width: int
+    sums: Floats, totals: Floats, probes: Floats, cells: Ints, tokens: int, levels: int, count: int, width: int
 ) -> None:
     """Fold tokens, in order, into each probe's running softmax. `totals` holds each one's peak score and mass."""
     for probe in range(levels * count):
         running, peak, mass = sums + probe * width, totals[2 * probe], totals[2 * probe + 1]
         for token in range(tokens):
-            cell = cells + (token * levels + probe // count) * width
+            cell = floats_at(cells[token]) + probe // count * width
             score = inner_product(probes + probe * width, cell, width)
             kept, added = math.exp(min(peak - score, 0)), math.exp(min(score - peak, 0))
             peak, mass = max(peak, score), float32(mass * kept + added)

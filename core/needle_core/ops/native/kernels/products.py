@@ -35,7 +35,7 @@ from needle_core.ops.native.kernels.instructions import (
     widen,
 )
 from needle_core.ops.native.kernels.vectors import VECTOR
-from needle_core.ops.native.layout import CHUNK, FORMATS, LANES, PANEL, Format
+from needle_core.ops.native.layout import FORMATS, LANES, PANEL, Format
 
 _HALVES = range(PANEL // LANES)
 _LINE = 4 * PANEL  # A panel is stored as lines, each holding one 32-bit word of every row.
@@ -120,26 +120,20 @@ def multiply(
     codes: Bytes,
     scales: Floats,
     levels: Bytes,
-    panels: int,
     groups: int,
     bits: int,
     scratch: Bytes,
 ) -> None:
-    """An item is one panel of the matrix times one chunk of the tokens."""
-    panel_bytes = PANEL * groups * (32 if bits == 2 else 64)
-    chunks = (tokens + CHUNK - 1) // CHUNK
-    even_chunk = (tokens + chunks * _TILE - 1) // (chunks * _TILE) * _TILE
-    chunk, panel = first // panels, first % panels
-    for _ in range(first, last):
+    """Multiply the panels from `first` to `last`."""
+    panel_bytes, unpacked = PANEL * groups * (32 if bits == 2 else 64), bits != 8 and tokens > _FEW
+    for panel in range(first, last):
         weights, factors = codes + panel * panel_bytes, scales + panel * groups * PANEL
-        start, stop = chunk * even_chunk, min(tokens, (chunk + 1) * even_chunk)
-        unpacked = bits != 8 and stop - start > _FEW
         if unpacked and bits == 2:
             _unpack_2(scratch, weights, levels, panel_bytes)
         elif unpacked:
             _unpack_4(scratch, weights, levels, panel_bytes)
-        for token in range(start, stop, _TILE):
-            count, source, target = min(_TILE, stop - token), x + token * stride, out + token * stride + panel * PANEL
+        for token in range(0, tokens, _TILE):
+            count, source, target = min(_TILE, tokens - token), x + token * stride, out + token * stride + panel * PANEL
             if bits == 8:
                 _bytes_8(count, target, source, stride, weights, factors, levels, groups)
             elif unpacked and bits == 2:
@@ -150,6 +144,3 @@ def multiply(
                 _packed_2(count, target, source, stride, weights, factors, levels, groups)
             else:
                 _packed_4(count, target, source, stride, weights, factors, levels, groups)
-        panel += 1
-        if panel == panels:
-            chunk, panel = chunk + 1, 0

@@ -56,22 +56,27 @@ def _run_step(builder: ir.IRBuilder, step: ir.Value, *bases: ir.Value) -> None:
 
 
 @helper
-def _items(job: Any, stage: Any) -> int:
-    if stage[at.CHUNK_ITEMS] == 0:
-        return job[at.TOKENS]
-    return stage[at.CHUNK_ITEMS] * ((job[at.TOKENS] + stage[at.CHUNK_TOKENS] - 1) // stage[at.CHUNK_TOKENS])
+def _chunks(job: Any, stage: Any) -> int:
+    tokens, threads = job[at.TOKENS], job[at.THREADS]
+    if stage[at.PARTS] == 0:
+        return tokens
+    if tokens < threads * stage[at.OWN_TOKENS]:
+        return 1
+    return threads * ((tokens - 1) // (threads * at.CHUNK) + 1)
 
 
 @helper
-def _run_items(job: Any, stage: Any, first: int, last: int, thread: int) -> None:
+def _run_share(job: Any, stage: Any, share: int, shares: int, thread: int) -> None:
     steps, scratch = ints_at(stage[at.STEPS]), job[at.SCRATCHES] + thread * job[at.SCRATCH_BYTES]
-    if stage[at.CHUNK_ITEMS]:
-        _run_step(steps, 0, job[at.ROWS], scratch, job[at.RECORDS], first, last, job[at.TOKENS])
-        return
-    for token in range(first, last):
-        row, record = job[at.ROWS] + token * job[at.ROW_BYTES], job[at.RECORDS] + token * 8 * at.RECORD_SIZE
+    tokens, chunks, parts = job[at.TOKENS], _chunks(job, stage), max(stage[at.PARTS], 1)
+    item, end = chunks * parts * share // shares, chunks * parts * (share + 1) // shares
+    while item < end:
+        chunk, first = item // parts, item % parts
+        last, start, stop = min(parts, first + end - item), tokens * chunk // chunks, tokens * (chunk + 1) // chunks
+        row, record = job[at.ROWS] + start * job[at.ROW_BYTES], job[at.RECORDS] + start * 8 * at.RECORD_SIZE
         for step in range(stage[at.STEP_COUNT]):
-            _run_step(steps + step * at.STEP_SIZE, 0, row, scratch, record, 0, 0, 1)
+            _run_step(steps + step * at.STEP_SIZE, 0, row, scratch, record, first, last, stop - start)
+        item += last - first
 
 
 @helper
@@ -87,8 +92,7 @@ def _take_tickets(board: Any, thread: int, threads: int, offered: int) -> None:
             if _advance_from(claimed, ticket):
                 # The leader leaves the job and stage alone until this ticket is finished.
                 job, stage = ints_at(board[at.JOB]), ints_at(board[at.STAGE])
-                items, share, shares = _items(job, stage), owner * _TICKETS + ticket % _TICKETS, threads * _TICKETS
-                _run_items(job, stage, items * share // shares, items * (share + 1) // shares, thread)
+                _run_share(job, stage, owner * _TICKETS + ticket % _TICKETS, threads * _TICKETS, thread)
                 _set(finished, finished[0] + 1)
 
 
@@ -107,8 +111,8 @@ def lead(board: Ints, job_address: int) -> None:
     for index in range(job[at.STAGE_COUNT]):
         stage_address = job[at.STAGES] + index * 8 * at.STAGE_SIZE
         stage = ints_at(stage_address)
-        if threads == 1 or _items(job, stage) == 1:
-            _run_items(job, stage, 0, _items(job, stage), 0)
+        if threads == 1 or (job[at.TOKENS] == 1 and stage[at.PARTS] <= 1):
+            _run_share(job, stage, 0, 1, 0)
             continue
         board[at.JOB], board[at.STAGE], offered = job_address, stage_address, board[at.OFFERED] + _TICKETS
         _set(board + at.OFFERED, offered)
