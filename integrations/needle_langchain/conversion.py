@@ -108,6 +108,9 @@ def as_chunk(message: AIMessage) -> AIMessageChunk:
 def read_remote(message: AIMessage, default_name: str) -> Remote:
     calls = [Call(call["name"], call["args"]) for call in message.tool_calls]
     calls += [read_call(call["name"] or "", call["args"]) for call in message.invalid_tool_calls]
+    if any(message.response_metadata.get(key) in ("length", "max_tokens") for key in ("finish_reason", "stop_reason")):
+        # A streaming model's cut JSON is closed by LangChain, which turns a 500 cut short into a well-formed 5.
+        calls = [read_call(call.name, "cut short") for call in calls]
     refusals = [block.get("refusal") for block in message.content_blocks if block["type"] == "refusal"]
     text = str(message.text) or message.additional_kwargs.get("refusal") or " ".join(map(str, refusals))
     name = message.response_metadata.get("model_name") or message.response_metadata.get("model") or default_name

@@ -7,7 +7,8 @@ import openai
 import pytest
 from langchain.agents import create_agent
 from langchain_core.callbacks import get_usage_metadata_callback
-from langchain_core.messages import HumanMessage
+from langchain_core.language_models import GenericFakeChatModel
+from langchain_core.messages import AIMessageChunk, HumanMessage
 from langchain_openai import ChatOpenAI
 from langgraph.checkpoint.memory import InMemorySaver
 from langgraph.types import Command
@@ -178,3 +179,16 @@ def test_the_fallbacks_call_waits_for_the_middleware(local, bank, cloud):
     assert "__interrupt__" in agent.invoke({"messages": "Pay the usual"}, thread) and not bank.ran
     state = agent.invoke(Command(resume={"decisions": [{"type": "approve"}]}), thread)
     assert (bank.ran, state["messages"][-1].text) == ([PAY], "All paid.")
+
+
+def test_a_fallbacks_call_that_was_cut_short_does_not_run(local, bank):
+    class Cut(GenericFakeChatModel):
+        def bind_tools(self, tools, **options):
+            return self
+
+    chunk = {"name": "pay", "args": '{"recipient": "Alice", "amount": 5', "id": "1", "index": 0}
+    closed = AIMessageChunk("", tool_call_chunks=[chunk], response_metadata={"finish_reason": "length"})
+    assert closed.tool_calls[0]["args"]["amount"] == 5
+    model = ChatNeedle(local, router=router(), fallback=Cut(messages=iter([closed])))
+    message = model.bind_tools(bank.tools).invoke("Pay the usual")
+    assert not message.tool_calls and message.response_metadata["answered_by"] == "fallback"

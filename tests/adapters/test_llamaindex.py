@@ -276,3 +276,8 @@ async def test_the_selector_routes_a_query_engine():
     assert str(engine.query("How long do I cook rice?")) == topics[0]
     assert str(await engine.aquery("When is the next train to Leeds?")) == topics[1]
     assert str(engine.query("Who won the football match?")) == topics[2]
+
+
+def test_needle_selects_by_calling_a_choice(script):
+    selector = NeedleSelector(script({"Leeds": [("train_times", {})], "rice": [("recipes", {})]}))
+    assert [selector.select(["Recipes", "Train times"], query).ind for query in ("To Leeds?", "Cook rice")] == [1, 0]
