@@ -10,6 +10,7 @@ from needle_core.conversation import Conversation
 from needle_core.decoding import answering, matcher
 from needle_core.decoding.answering import Options, answer_all
 from needle_core.decoding.cursor import Cursor
+from needle_core.decoding.decoder import MAX_REASONING_TOKENS
 from needle_core.decoding.formats import training_ids
 from needle_core.decoding.prefix_cache import PREFIXES, TURNS, ContextCache
 from needle_core.decoding.replay import replaying
@@ -79,6 +80,11 @@ def test_refusal_reply_and_truncation_are_told_apart(needle3, home_tools):
     for limit in (1, 5, 16):
         cut = ask(replaying(needle3, script(DIM)), home_tools, max_tokens=limit)
         assert (cut.ended, cut.calls, cut.output_tokens) == ("truncated", (), limit)
+
+
+def test_endless_reasoning_is_not_a_refusal(needle3, home_tools):
+    answer = ask(replaying(needle3, script(reasoning="\x01" * MAX_REASONING_TOKENS)), home_tools)
+    assert (answer.ended, answer.error) == ("truncated", "Its reasoning did not end")
 
 
 def test_a_grammar_error_is_not_a_refusal(needle3, monkeypatch):

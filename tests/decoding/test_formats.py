@@ -2,7 +2,7 @@ from datetime import date
 
 import pytest
 
-from needle_adapters import Call, InputError, Turn
+from needle_adapters import Call, InputError, ModelError, Turn
 from needle_core.conversation import Conversation
 from needle_core.decoding.facts import split_date, with_date_fact
 from needle_core.decoding.formats import format_for, training_ids
@@ -78,6 +78,11 @@ def test_the_compact_form_shows_constraints_and_ends_on_recursion():
         "  parts? list[object]",
         "  sku str",
     ]
+
+
+def test_a_tokenizer_without_the_markers_is_refused(needle3):
+    with pytest.raises(ModelError, match="<file_sep>"):
+        format_for("llama", needle3.vocabulary)
 
 
 def test_markers_in_any_text_stay_text(model):

@@ -61,6 +61,7 @@ def test_the_modes_set_the_number_of_calls_and_allow_null(needle3):
             [1, 10, 'in"', "摄氏", "a\\b", "\x7f\n"],
             [100, "1"],
         ),
+        ({"enum": [f"zone/{n}" for n in range(5000)]}, ["zone/4999", "zone/4"], ["zone/5000"]),
         ({"const": True}, [True], [False]),
         ({"type": "string", "format": "date"}, ["2027-03-09"], ["tomorrow"]),
         ({"type": "string", "format": "time"}, ["07:30", "07:30:00", "07:30:00Z"], ["7pm"]),

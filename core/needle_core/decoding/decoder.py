@@ -52,6 +52,7 @@ class _Decoder:
         self.cursor = Cursor()
         self.choices: list[Choice] = []
         self.prose_probabilities: list[float] = []
+        self.reasoning_was_cut = False
 
     def answer(self) -> Steps[Answer]:
         prompt, runtime = self.job.prompt, self.model.runtime
@@ -60,6 +61,8 @@ class _Decoder:
             answer = yield from self.call_list()
         else:
             answer = Answer(ended="reply", reply=reply) if self.tape.length < self.end else self.truncated()
+        if self.reasoning_was_cut and answer.ended in ("empty", "reply"):
+            answer = Answer(ended="truncated", error="Its reasoning did not end")
         if answer.ended in ("calls", "empty", "reply"):
             answer = yield from self.rate(answer)
         if answer.calls:
@@ -85,6 +88,7 @@ class _Decoder:
         if self.model.family == "needle3" or stop == think:
             self.write([think, *newline])
             reasoning, stop = yield from self.prose(min(MAX_REASONING_TOKENS, self.job.max_tokens // 2))
+            self.reasoning_was_cut = stop is None
             self.write([*([] if reasoning.endswith("\n") else newline), markers["</think>"], *newline])
             if self.job.drafter:
                 self.job.drafter.reasoning = reasoning

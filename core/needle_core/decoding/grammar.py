@@ -3,6 +3,7 @@
 import json
 from collections.abc import Sequence
 from functools import lru_cache
+from itertools import count
 from typing import Any
 
 from llguidance import LLMatcher
@@ -44,7 +45,10 @@ def call_list_grammar(tools: Sequence[Tool], *, may_be_empty: bool, parallel: bo
         [
             f'start: "[" ({calls}){"?" * may_be_empty} "]"',
             f'call: "{{\\"name\\":" ({named}) "}}"',
-            *(_tool_rules(tool, nullable).replace("\0", f"t{index}_") for index, tool in enumerate(tools)),
+            *(
+                _tool_rules(tool, nullable).translate({0: f"t{index}_", 1: f"T{index}_"})
+                for index, tool in enumerate(tools)
+            ),
             _SHARED_RULES,
         ]
     )
@@ -52,7 +56,7 @@ def call_list_grammar(tools: Sequence[Tool], *, may_be_empty: bool, parallel: bo
 
 @lru_cache(maxsize=1024)
 def _tool_rules(tool: Tool, nullable: bool) -> str:
-    """Return a tool's rules. Their names start with NUL, which JSON always escapes, in place of a prefix."""
+    """Return a tool's Lark. Bytes 0 and 1, which JSON always escapes, stand for the prefix of rules and terminals."""
     writer = _RuleWriter(tool.parameters, nullable)
     # Unlike a nested object, a tool that declares no arguments takes none.
     closed = [{"additionalProperties": False} | option for option in branches(tool.parameters, tool.parameters)]
@@ -65,7 +69,7 @@ class _RuleWriter:
         self.root, self.nullable = root, nullable
         self.names: dict[str, str] = {}
         self.lines: list[str] = []
-        self.objects = 0
+        self.numbers = count()
 
     def rule(self, schema: Any) -> str:
         """Return the name of a schema's rule. It is named before it is written, so that it can refer to itself."""
@@ -78,7 +82,8 @@ class _RuleWriter:
 
     def _option(self, schema: Schema) -> str:
         if (values := allowed_values(schema)) is not None:
-            return " | ".join(map(_literal, values))
+            # As one terminal, since the parser can hold only so many alternatives.
+            return self._define("\1", " | ".join(map(_literal, values)))
         kind = schema.get("type")
         if kind == "object" or (kind is None and "properties" in schema):
             return self._record(schema) if schema.get("properties") or schema.get("required") else self._map(schema)
@@ -96,8 +101,8 @@ class _RuleWriter:
         fields = {key: field for key, field in fields.items() if not contradiction(field, self.root)}
         if not fields:
             return '"{" "}"'
-        self.objects += 1
-        member, rest = f"\0member{self.objects}", f"\0rest{self.objects}"
+        number = next(self.numbers)
+        member, rest = f"\0member{number}", f"\0rest{number}"
         members = []
         for bit, (key, field) in enumerate(fields.items()):
             value = f'({self.rule(field)} | "null")' if self.nullable and key in required else self.rule(field)
@@ -133,9 +138,12 @@ class _RuleWriter:
             wanted.setdefault("pattern", _LOCAL_FORMATS[wanted.pop("format")])
         if wanted.get("maxLength", 0) > MAX_COUNTED:
             del wanted["maxLength"]
-        self.objects += 1
-        self.lines.append(f"\0scalar{self.objects}: {_enforceable(kind, tuple(wanted.items()))}")
-        return f"\0scalar{self.objects}"
+        return self._define("\0scalar", _enforceable(kind, tuple(wanted.items())))
+
+    def _define(self, stem: str, body: str) -> str:
+        name = f"{stem}{next(self.numbers)}"
+        self.lines.append(f"{name}: {body}")
+        return name
 
 
 @lru_cache(maxsize=1024)

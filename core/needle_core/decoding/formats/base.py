@@ -10,6 +10,7 @@ from needle_core.conversation import MAX_REQUEST_CHARACTERS, Call, Conversation,
 from needle_core.decoding.answer import Answer
 from needle_core.decoding.schemas import compact_json
 from needle_core.decoding.tools import Tool
+from needle_core.errors import ModelError
 from needle_core.weights.vocabulary import Vocabulary
 
 HISTORY_TOKENS = 512
@@ -32,9 +33,12 @@ class Prompt:
 class Format(ABC):
     """Markers are added by id and all else is encoded as plain text, so no text can forge a turn."""
 
+    markers: tuple[str, ...]  # Those that the vocabulary must have.
     writes_null: bool  # Whether the model writes null for a required argument that was not given.
 
     def __init__(self, vocabulary: Vocabulary) -> None:
+        if missing := [marker for marker in self.markers if marker not in vocabulary.markers]:
+            raise ModelError(f"This model cannot call tools: its tokenizer lacks {', '.join(missing)}")
         self.vocabulary = vocabulary
 
     def prompt(self, tools: Sequence[Tool], conversation: Conversation, limit: float = math.inf) -> Prompt:

@@ -35,6 +35,7 @@ _TYPE_NAMES = {"string": "str", "integer": "int", "number": "float", "boolean": 
 class CompactFormat(Format):
     """Earlier replies are left out, and a turn that ran nothing shows only its request."""
 
+    markers = ("<|im_start|>", "<|im_end|>", "<file_sep>", "<jupyter_output>")
     writes_null = True
 
     @cached_property

@@ -30,9 +30,11 @@ from needle_core.weights.vocabulary import Vocabulary
 
 SYSTEM_CHARACTERS = 800
 REPLY_CHARACTERS = 300
+_TAGS = ("tools", "think", "tool_call", "tool_result")
 
 
 class NeedleFormat(Format):
+    markers = ("<|im_start|>", "<|im_end|>", *(f"<{end}{tag}>" for tag in _TAGS for end in ("", "/")))
     writes_null = False
 
     @cached_property
