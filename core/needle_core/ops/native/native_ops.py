@@ -56,7 +56,7 @@ class NativeOps:
     def __init__(self, max_tokens: int) -> None:
         self.recording = Recording()
         self.max_tokens = max_tokens
-        self.page_size = 0  # Floats of keys and values for PAGE tokens.
+        self.page_size = 0  # Numbers of 16 bits: the keys and values for PAGE tokens.
         self.tails_size = 0  # Floats of recent inputs to the convolutions.
 
     def new(self, width: int, room: int = 0) -> Value:

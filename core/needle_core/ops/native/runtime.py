@@ -25,7 +25,7 @@ _ENCODER_BLOCK_TOKENS = 256
 class _Memory:
     """An array that forks share until one of them writes to it."""
 
-    def __init__(self, array: Floats) -> None:
+    def __init__(self, array: np.ndarray) -> None:
         self.array, self.address, self.shared = array, array.ctypes.data, False
 
     def writable(self) -> "_Memory":
@@ -55,7 +55,7 @@ class NativeContext(TokenContext):
         start, count = len(self.tokens), len(tokens)
         for page in range(start // PAGE, (start + count - 1) // PAGE + 1):
             if page == len(self._pages):
-                self._pages.append(_Memory(aligned_zeros(self._page_size)))
+                self._pages.append(_Memory(aligned_zeros(self._page_size, np.uint16)))
             self._pages[page] = self._pages[page].writable()
         self._tails = self._tails.writable()
         pages, recent = [page.address for page in self._pages], self.tokens[-MAX_ORDER:]

@@ -1,6 +1,6 @@
 """Attention over paged keys and values, and the pooling of the probe heads.
 
-For each group of heads, a page holds keys as [key width, PAGE] and then values as [PAGE, value width].
+For each group of heads, a page holds keys as [key width, PAGE] and then values as [PAGE, value width], in bfloat16.
 """
 
 import math
@@ -8,8 +8,8 @@ from typing import Any
 
 from numpy import float32
 
-from needle_core.ops.native.kernels.base import Floats, Ints, floats_at, helper, ints_at, kernel
-from needle_core.ops.native.kernels.dense import multiply_rows
+from needle_core.ops.native.kernels.base import Floats, Ints, floats_at, halves_at, helper, ints_at, kernel
+from needle_core.ops.native.kernels.dense import multiply_rows_by_halves
 from needle_core.ops.native.kernels.vectors import (
     exponentiate,
     fma,
@@ -20,6 +20,7 @@ from needle_core.ops.native.kernels.vectors import (
     splat,
     store,
     total,
+    upper_half,
 )
 from needle_core.ops.native.layout import (
     AFTER,
@@ -40,12 +41,17 @@ _SLOT, _GROUPS, _SHARING, _KEY_WIDTH, _VALUE_WIDTH, _CAUSAL, _WINDOW, _BAND = ra
 @helper
 def _keys(record: Any, step: Any, position: int, group: int) -> Any:
     group_size = PAGE * (step[_KEY_WIDTH] + step[_VALUE_WIDTH])
-    return floats_at(ints_at(record[PAGES])[position // PAGE]) + step[_SLOT] + group * group_size
+    return halves_at(ints_at(record[PAGES])[position // PAGE]) + step[_SLOT] + group * group_size
 
 
 @helper
 def _values(record: Any, step: Any, position: int, group: int) -> Any:
     return _keys(record, step, position, group) + PAGE * step[_KEY_WIDTH]
+
+
+@helper
+def _interleaved(column: int) -> int:
+    return column - column % PANEL + column % LANES * 2 + column % PANEL // LANES
 
 
 @kernel
@@ -55,9 +61,11 @@ def store_keys(k: Floats, v: Floats, record: Ints, step: Ints) -> None:
     for group in range(step[_GROUPS]):
         keys, values = _keys(record, step, record[POSITION], group), _values(record, step, record[POSITION], group)
         for i in range(key_width):
-            keys[i * PAGE + column] = k[group * key_width + i]
-        for i in range(0, value_width, LANES):
-            store(values + column * value_width + i, load(v + group * value_width + i))
+            keys[i * PAGE + _interleaved(column)] = upper_half(k[group * key_width + i])
+        for panel in range(0, value_width, PANEL):
+            source, target = v + group * value_width + panel, values + column * value_width + panel
+            for i in range(PANEL):
+                target[_interleaved(i)] = upper_half(source[i])
 
 
 @helper
@@ -102,7 +110,9 @@ def _attend(
         keys, width = _keys(records, step, at, group), min(PAGE, end - at)
         following = resume if at + PAGE == gap else at + PAGE
         upcoming = _keys(records, step, following, group) if following < stop else _values(records, step, first, group)
-        multiply_rows(count, scores + at, pitch, queries, key_width, keys, PAGE, key_width, width, False, upcoming)
+        multiply_rows_by_halves(
+            count, scores + at, pitch, queries, key_width, keys, PAGE, key_width, width, False, upcoming
+        )
         at = following
 
     for query in range(count):
@@ -120,7 +130,7 @@ def _attend(
         values, depth, begun = _values(records, step, at, group), min(PAGE, stop - at), at != first
         following = resume if at + PAGE == gap else at + PAGE
         upcoming = _values(records, step, following if following < stop else at, group)
-        multiply_rows(
+        multiply_rows_by_halves(
             count, sums, value_width, scores + at, pitch, values, value_width, depth, value_width, begun, upcoming
         )
         at = following

@@ -124,6 +124,11 @@ def floats_at(builder: ir.IRBuilder, address: ir.Value) -> ir.Value:
     return builder.inttoptr(address, F32.as_pointer())
 
 
+@emitted(types.CPointer(types.uint16))
+def halves_at(builder: ir.IRBuilder, address: ir.Value) -> ir.Value:
+    return builder.inttoptr(address, I16.as_pointer())
+
+
 @emitted(types.CPointer(types.int64))
 def ints_at(builder: ir.IRBuilder, address: ir.Value) -> ir.Value:
     return builder.inttoptr(address, I64.as_pointer())

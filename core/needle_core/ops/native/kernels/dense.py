@@ -1,5 +1,7 @@
 """Small products of float matrices. Each output sums its terms in order, however the rows are tiled."""
 
+from collections.abc import Callable
+from functools import partial
 from typing import Any
 
 from llvmlite import ir
@@ -11,6 +13,7 @@ from needle_core.ops.native.kernels.base import (
     advance,
     broadcast,
     emitted,
+    filled,
     for_each_count,
     kernel,
     multiply_add,
@@ -18,11 +21,22 @@ from needle_core.ops.native.kernels.base import (
     read,
     write,
 )
-from needle_core.ops.native.kernels.vectors import VECTOR, inner_product
+from needle_core.ops.native.kernels.vectors import INTEGERS, VECTOR, inner_product
 from needle_core.ops.native.layout import LANES, PANEL, QUERY_TILE
 
 
-def _tile(builder: ir.IRBuilder, rows: int, *arguments: ir.Value) -> None:
+def _read_floats(builder: ir.IRBuilder, pointer: ir.Value) -> list[ir.Value]:
+    return [read(builder, VECTOR, advance(builder, pointer, column)) for column in (0, LANES)]
+
+
+def _read_halves(builder: ir.IRBuilder, pointer: ir.Value) -> list[ir.Value]:
+    """Word i holds columns i and i + 8 as bfloat16, which are the upper halves of floats."""
+    words = read(builder, INTEGERS, pointer)
+    halves = builder.shl(words, filled(INTEGERS, 16)), builder.and_(words, filled(INTEGERS, -1 << 16))
+    return [builder.bitcast(half, VECTOR) for half in halves]
+
+
+def _tile(read_panel: Callable[..., list[ir.Value]], builder: ir.IRBuilder, rows: int, *arguments: ir.Value) -> None:
     out, out_stride, a, a_stride, b, b_stride, depth, width, accumulate, upcoming = arguments
     cells = [(row, column) for row in range(rows) for column in range(0, PANEL, LANES)]
     sums = {cell: cgutils.alloca_once(builder, VECTOR) for cell in cells}
@@ -34,11 +48,12 @@ def _tile(builder: ir.IRBuilder, rows: int, *arguments: ir.Value) -> None:
             for cell in cells:
                 builder.store(read(builder, VECTOR, places[cell]), sums[cell])
         with cgutils.for_range(builder, depth) as term:
-            lines = builder.add(builder.mul(index, depth), term.index)
-            prefetch(builder, advance(builder, upcoming, builder.mul(lines, I64(PANEL))))
+            line = builder.add(builder.mul(index, depth), term.index)
+            prefetch(builder, advance(builder, upcoming, builder.mul(line, I64(PANEL))))
+            rights = read_panel(builder, advance(builder, b, builder.mul(term.index, b_stride), panel))
             for row, column in cells:
                 left = builder.load(advance(builder, a, builder.mul(a_stride, I64(row)), term.index))
-                right = read(builder, VECTOR, advance(builder, b, builder.mul(term.index, b_stride), panel, column))
+                right = rights[column // LANES]
                 cell = sums[row, column]
                 builder.store(multiply_add(builder, broadcast(builder, left, LANES), right, builder.load(cell)), cell)
         for cell in cells:
@@ -47,7 +62,8 @@ def _tile(builder: ir.IRBuilder, rows: int, *arguments: ir.Value) -> None:
 
 # multiply_rows(rows, out, out_stride, a, a_stride, b, b_stride, depth, width, accumulate, upcoming) takes up to
 # QUERY_TILE rows. Meanwhile it fetches as much memory from `upcoming` as it reads from `b`.
-multiply_rows: Any = emitted(None)(for_each_count(QUERY_TILE, _tile))
+multiply_rows: Any = emitted(None)(for_each_count(QUERY_TILE, partial(_tile, _read_floats)))
+multiply_rows_by_halves: Any = emitted(None)(for_each_count(QUERY_TILE, partial(_tile, _read_halves)))
 
 
 @kernel

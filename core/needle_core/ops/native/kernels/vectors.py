@@ -13,6 +13,7 @@ from numba.extending import models, register_model, type_callable
 
 from needle_core.ops.native.kernels.base import (
     F32,
+    I16,
     I32,
     broadcast,
     emitted,
@@ -28,7 +29,7 @@ from needle_core.ops.native.kernels.base import (
 from needle_core.ops.native.layout import LANES
 
 VECTOR = ir.VectorType(F32, LANES)
-_INTEGERS = ir.VectorType(I32, LANES)
+INTEGERS = ir.VectorType(I32, LANES)
 
 
 class VectorType(types.Type):
@@ -71,6 +72,12 @@ def greatest(builder: ir.IRBuilder, x: ir.Value) -> ir.Value:
     return fold(builder, partial(larger, builder), x)
 
 
+@emitted(types.uint16)
+def upper_half(builder: ir.IRBuilder, number: ir.Value) -> ir.Value:
+    """Round a float to bfloat16."""
+    return builder.trunc(builder.lshr(builder.add(builder.bitcast(number, I32), I32(0x8000)), I32(16)), I16)
+
+
 store = emitted(None)(write)
 maximum = emitted(_vector)(larger)
 minimum = emitted(_vector)(smaller)
@@ -88,8 +95,8 @@ def exp(builder: ir.IRBuilder, x: ir.Value) -> ir.Value:
     series = filled(VECTOR, 1 / math.factorial(5))
     for power in reversed(range(5)):
         series = multiply_add(builder, series, rest, filled(VECTOR, 1 / math.factorial(power)))
-    exponent = builder.shl(builder.bitcast(shifted, _INTEGERS), filled(_INTEGERS, 23))
-    result = builder.bitcast(builder.add(builder.bitcast(series, _INTEGERS), exponent), VECTOR)
+    exponent = builder.shl(builder.bitcast(shifted, INTEGERS), filled(INTEGERS, 23))
+    result = builder.bitcast(builder.add(builder.bitcast(series, INTEGERS), exponent), VECTOR)
     return builder.select(builder.fcmp_ordered("<", x, filled(VECTOR, -60.0)), VECTOR(None), result)
 
 
