@@ -5,8 +5,9 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from needle_core.decoding.answer import Choice
+from needle_core.decoding.tools import as_tools
 from needle_core.results import Evidence
-from tests.gates.scripted import SYSTEM, calls, kinds, propose, turn
+from tests.gates.scripted import NUMBER, SYSTEM, TEXT, calls, kinds, propose, schema, turn
 
 RIGHT = [
     ("switch off the kitchen lights", "set_lights(room='kitchen', on=False)"),
@@ -150,6 +151,7 @@ REPAIRED = [
         "create_event(title='gym', start='2026-10-12T06:00')",
         "create_event(title='gym', start='2026-10-13T18:00')",
     ),
+    ("fan on low", "set_fan(speed=None)", "set_fan(speed='low')"),
     ("pay Bob 20", "pay(payee='Bob', amount=20); pay(payee='Bob', amount=20)", "pay(payee='Bob', amount=20)"),
     (
         "Don't cancel 41, just track it",
@@ -262,6 +264,43 @@ def test_an_implied_due_date_is_counted_from_the_invoices_date(due):
     proposal = propose(INVOICE, f"Invoice(vendor='Acme Corp', total=1200{due})", extracting=True)
     assert proposal.findings == []
     assert proposal.calls[0].arguments["due_date"] == "2026-10-01"
+
+
+@pytest.mark.parametrize(
+    ("text", "decoded", "right"),
+    [
+        ("Claims must be made within 14 days of delivery. Total $9 by October 30, 2027.", "2027-10-30", "2027-10-30"),
+        ("Claims must be made within 14 days of delivery. Total $9.", "2026-11-01", None),
+        ("Dated 1 September 2026. Total $9.", "2026-10-01", None),
+        ("Delivered 3 August 2026. Invoice date: 2026-09-01. $9, payable within 14 days.", "2026-09-14", "2026-09-15"),
+    ],
+)
+def test_other_dates_in_a_document_do_not_become_the_due_date(text, decoded, right):
+    proposal = propose(f"From Acme. {text}", f"Invoice(vendor='Acme', total=9, due_date='{decoded}')", extracting=True)
+    assert (proposal.findings, proposal.calls[0].arguments.get("due_date")) == ([], right)
+
+
+@pytest.mark.parametrize(
+    ("request_", "answer", "finished", "expected"),
+    [
+        ("what is 20+(2*4)?", "multiply(a=2, b=4)", "", set()),
+        ("what is 20+(2*4)?", "add(a=20, b=4)", "", {"unserved"}),
+        ("what is 20 + 2 * 4?", "add(a=20, b=2)", "", {"unserved"}),
+        ("multiply 4 by 5, then add 3 to that", "multiply(a=4, b=5)", "", set()),
+        (None, "add(a=20, b=3)", "multiply(a=4, b=5)", set()),
+        (None, "", "multiply(a=4, b=5)", {"unserved"}),
+    ],
+)
+def test_a_sum_may_take_several_steps_but_not_skip_one(request_, answer, finished, expected):
+    tools = as_tools([schema(name, f"{name} two numbers", a=NUMBER, b=NUMBER) for name in ("add", "multiply")])
+    history = [turn("multiply 4 by 5, then add 3 to that", finished, 20)] if finished else []
+    assert kinds(propose(request_, answer, history=history, tools=tools)) == expected
+
+
+def test_extraction_fills_a_value_of_unmistakable_shape():
+    tools = as_tools([schema("Contact", "A person", name=TEXT, phone_=TEXT)])
+    proposal = propose("John Doe, (555) 123-4567", "Contact(name='John Doe')", tools=tools, extracting=True)
+    assert proposal.calls == calls("Contact(name='John Doe', phone='(555) 123-4567')")
 
 
 FRAGMENTS = (

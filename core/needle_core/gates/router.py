@@ -1,6 +1,7 @@
 """Three gates, form, selection and authorisation, between a proposal and its execution."""
 
 import asyncio
+import math
 from collections.abc import Iterable, Sequence
 from copy import deepcopy
 from dataclasses import replace
@@ -185,8 +186,9 @@ class Router:
             return Ruling("refuse", "finished", "The request is finished.")
         execute_from = calibration.execute_from if self.execute_from is None else self.execute_from
         floor = min(calibration.floor, execute_from) if self.floor is None else self.floor
+        shown = f"{math.floor(100 * round(confidence or 0, 9)) / 100:.2f}"  # Rounded down, so never up to a threshold.
         if confidence is not None and confidence < floor:
-            return Ruling("escalate", "unsure", f"The model's confidence, {confidence:.2f}, is below {floor:.2f}.")
+            return Ruling("escalate", "unsure", f"The model's confidence, {shown}, is below {floor:.2f}.")
         if not proposal.calls:
             return Ruling("refuse", "no_tool", "No tool fits the request.")
         if findings:
@@ -195,9 +197,9 @@ class Router:
             action = "confirm" if execute_from else "execute"
             return Ruling(action, "unsure" if execute_from else "confident", "This model reports no confidence.")
         if confidence < execute_from:
-            reason = f"The model's confidence, {confidence:.2f}, is below the {execute_from:.2f} needed to run unasked."
+            reason = f"The model's confidence, {shown}, is below the {execute_from:.2f} needed to run unasked."
             return Ruling("confirm", "unsure", reason)
-        return Ruling("execute", "confident", f"The request supports every value, at confidence {confidence:.2f}.")
+        return Ruling("execute", "confident", f"The request supports every value, at confidence {shown}.")
 
     def _authorise(self, calls: Sequence[Call]) -> Ruling:
         if not calls:

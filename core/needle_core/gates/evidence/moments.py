@@ -8,10 +8,10 @@ from typing import Any
 
 from needle_core.gates.evidence.profiles import Slot, profile
 from needle_core.gates.evidence.traces import Support
-from needle_core.gates.lexicon import is_a, senses, word_set
+from needle_core.gates.lexicon import is_a, word_set
 from needle_core.gates.reading.dates import Moment
 from needle_core.gates.reading.passages import Passage, Sources
-from needle_core.gates.text import senses_of
+from needle_core.gates.text import Word, senses_of
 
 Part = date | time
 Placed = tuple[range, Moment[Any]]
@@ -71,6 +71,8 @@ def resolve(value: str, slot: Slot, sources: Sources, claimed: set[Part]) -> Res
         fitting = _fitting(part, slot, request)
         spare = _spare(request.times if isinstance(part, time) else request.dates, claimed)
         labelled = [placed for placed in spare if _is_labelled(placed, slot, request)]
+        if len(request.sentences) > 2 and _names(slot):  # In a document, an unlabelled date may be any other.
+            spare = labelled
         if fitting and (not labelled or any(_is_labelled(placed, slot, request) for placed in fitting)):
             resolution.accept(request, fitting)
         elif spare:  # What the request states and nothing uses beats anything from earlier in the conversation.
@@ -89,12 +91,17 @@ def labelled_dates(slot: Slot, request: Passage, claimed: set[Part]) -> list[str
 def _is_labelled(placed: Placed, slot: Slot, passage: Passage) -> bool:
     """Whether the words before a date name this argument, as "due" does `due_date`."""
     place, moment = placed
-    names = [word for word in slot.name if word.text not in _UNTELLING and not is_a(word.text, "generic")]
+    is_due_date = any(word.text in _DUE for word in _names(slot))
     if moment.is_term:
-        return any(word.text in _DUE for word in names)
-    labels = senses_of(names) | (senses("dated") if any(word.text == "issue" for word in names) else set())
-    first = max(place.start - 3, passage.clause_of(max(place.start - 1, 0)).start)
-    return not passage.matching(labels).isdisjoint(range(first, place.start))
+        return is_due_date
+    before = range(max(place.start - 3, passage.clause_of(max(place.start - 1, 0)).start), place.start)
+    is_issue_date = any(word.text == "issue" for word in _names(slot))
+    synonyms = {"by", *_DUE} if is_due_date else {"dated"} if is_issue_date else set()
+    return passage.has(before, synonyms) or not passage.matching(senses_of(_names(slot))).isdisjoint(before)
+
+
+def _names(slot: Slot) -> list[Word]:
+    return [word for word in slot.name if word.text not in _UNTELLING and not is_a(word.text, "generic")]
 
 
 def _readings(moment: Moment[Any]) -> list[Part]:

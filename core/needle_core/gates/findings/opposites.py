@@ -25,10 +25,14 @@ def check_polarity(checked: CheckedCall, calls: list[CheckedCall], request: Pass
         against = polar_words(request, opposites(word.senses) - own) & free - checked.used
         # "Remove the item that I added" does not ask to add, and nor does `list_bookings` book.
         against = {index for index in against if not request.word_at(index).endswith(("ed", "ing"))}
-        if against and not word.text.endswith(("ed", "ing", "s")):
-            if said := _overruling(request, polar_words(request, word.senses) & live, against, anchors):
-                checked.find("contradicted", f'The request says "{said}", the opposite of {checked.tool.name}.')
-                break
+        is_verb = not word.text.endswith(("ed", "ing", "s"))
+        if (
+            against
+            and is_verb
+            and (said := _overruling(request, polar_words(request, word.senses) & live, against, anchors))
+        ):
+            checked.find("contradicted", f'The request says "{said}", the opposite of {checked.tool.name}.')
+            break
     for traced in (traced for traced in checked.values if traced.is_choice):
         against = _against(traced, request, used) & free - (set() if traced.is_flag else checked.used)
         if against and (said := _overruling(request, traced.indices & live, against, anchors)):

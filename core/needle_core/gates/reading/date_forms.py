@@ -48,7 +48,7 @@ WEEKDAY = _form(rf"""
     \b(?: (?P<week_before>{_WHICH})\s+week,?\s+(?:on\s+)? | (?P<which>{_WHICH}|coming|past)\s+ )?
     (?P<weekday>{_WEEKDAY}) (?: ,?\s+(?:of\s+)?(?P<week>{_WHICH})\s+week\b )?""")
 OFFSET = _form(rf"\b{_SPAN} \s+ (?P<way>ago|from|after|before|later|of(?=\s+(?:the\s+)?(?:invoice|issue|receipt)))\b")
-TERM = _form(rf"\b(?P<way>(?:due|payable|pay)\s+in|in|within|terms:?|valid\s+for) \s+ {_SPAN}\b")
+TERM = _form(rf"\b(?P<way>(?:due|payable|pay)\s+in|in|within|terms:?) \s+ {_SPAN}\b")
 NET_TERM = _form(r"\b(?P<way>net) [\s-]* (?P<count>\d{1,3})\b (?![.,]\d) (?P<unit>)")
 PERIOD = _form(rf"""
     \b(?: (?P<edge>end|start|beginning)\s+of\s+ | (?=(?:{_WHICH}|in|the\s+weekend)\b) )
@@ -63,6 +63,7 @@ AFTER_OFFSET = _form(rf"\b{_SPAN} \s+ (?:after|before) \s+ (?:the\s+)?$")
 AFTER_ISSUED = _form(r"\b(?:dated|issued(?:\s+on)?|(?:invoice|issue)\s+date|(?<!\w[ ])date) \W*$")
 SHARED_YEAR = _form(rf"(?:{_TO}|\s+and\s+) (?:{_MONTH}\s+)? \d\d?(?:st|nd|rd|th)? (?:\s+{_MONTH})? ,?\s+ (\d{{4}})\b")
 
+PAYMENT = re.compile(r"\b(?:due|pay|payable|payment|paid|net|terms|settle|settled|remit|deadline)\b")
 LOOKS_BACK = re.compile(r"\b(?:did|was|were|had|since|past|previous|spent|paid|came|went|happened|history)\b")
 PAST_TENSE = re.compile(r"\b(?:did|was|were|since)\b")
 # Beside a day, these change it in ways that are not read here: "the first Monday of March".

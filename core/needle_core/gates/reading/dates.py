@@ -152,7 +152,11 @@ class DateReader:
         )
 
     def _counted(self, match: Match, step: relativedelta) -> Moment[date]:
-        """A term runs from the day that the text gives, or else from today. Of several, an issue date is likeliest."""
+        """A payment term runs from the text's issue date or only date, or else from today."""
+        before = re.split(r"[.;]\s|\n", self.text[max(match.start() - 80, 0) : match.end()])[-1]
+        if not forms.PAYMENT.search(before):  # Such as "claims within 14 days of delivery".
+            is_soon = match["way"] == "within" and not self.text.startswith(" of", match.end())
+            return Moment(*match.span(), (self.today + step,) if is_soon else (), is_period=is_soon)
         given = [self.found[start] for start in sorted(self.found) if not self.found[start].is_term]
         issued = [each for each in given if forms.AFTER_ISSUED.search(self.text[max(each.start - 30, 0) : each.start])]
         starts = [day for each in issued[:1] or given for day in self._doubtful(each)] or [self.today]
