@@ -70,9 +70,9 @@ REQUESTS = {
 }
 
 # Random weights answer noise, so Needle is steered to this answer, which is shaped like its own.
-REPLAYED_REQUEST = "brew 3 cups of green tea"
+REPLAYED_REQUEST = "make 3 cups of green"
 REPLAYED_ANSWER = (
-    "<think>\n'3 cups' -> cups 3; 'green' -> blend 'green'.\n</think>\n"
+    "<think>\n'3 cups' -> cups 3; 'green' -> blend.\n</think>\n"
     '<tool_call>[{"name":"brew_tea","arguments":{"cups":3,"blend":"green"}}]</tool_call>'
 )
 

@@ -44,15 +44,19 @@ _TILE = 4  # Tokens that share each load of weights.
 _FEW = 15  # For more tokens than this, it pays to unpack a panel of narrow weights into bytes first.
 
 
-def _planes(builder: ir.IRBuilder, bits: int, line: ir.Value, level_table: ir.Value) -> Iterator[list[ir.Value]]:
+def _tables(builder: ir.IRBuilder, bits: int, levels: ir.Value) -> list[ir.Value]:
+    """Return a table for each weight in a nibble, from the nibble to that weight's level."""
+    table = read(builder, ir.VectorType(I8, 16), levels)
+    return [pick(builder, table, (i >> shift & 2**bits - 1 for i in range(16))) for shift in range(0, 4, bits)]
+
+
+def _planes(builder: ir.IRBuilder, bits: int, line: ir.Value, tables: list[ir.Value]) -> Iterator[list[ir.Value]]:
     """Unpack a line into byte weights, four columns of the panel at a time."""
     prefetch(builder, advance(builder, line, _PREFETCH_BYTES))
     packed = [read(builder, BYTES, advance(builder, line, 32 * half)) for half in _HALVES]
     if bits == 8:
         yield packed
         return
-    levels = read(builder, ir.VectorType(I8, 16), level_table)
-    tables = [levels] if bits == 4 else [pick(builder, levels, (i >> by & 3 for i in range(16))) for by in (0, 2)]
     for shift in (0, 4):
         shifted = (builder.lshr(builder.bitcast(half, SHORT_SUMS), filled(SHORT_SUMS, shift)) for half in packed)
         nibbles = [builder.and_(builder.bitcast(half, BYTES), filled(BYTES, 15)) for half in shifted]
@@ -61,15 +65,16 @@ def _planes(builder: ir.IRBuilder, bits: int, line: ir.Value, level_table: ir.Va
 
 
 def _unpack(bits: int, builder: ir.IRBuilder, out: ir.Value, codes: ir.Value, levels: ir.Value, size: ir.Value) -> None:
+    tables = _tables(builder, bits, levels)
     with cgutils.for_range_slice(builder, I64(0), size, I64(_LINE)) as (offset, _):
         target = advance(builder, out, builder.mul(offset, I64(8 // bits)))
-        for index, weights in enumerate(chain(*_planes(builder, bits, advance(builder, codes, offset), levels))):
+        for index, weights in enumerate(chain(*_planes(builder, bits, advance(builder, codes, offset), tables))):
             write(builder, advance(builder, target, 32 * index), weights)
 
 
 def _tile(form: Format, bits: int, builder: ir.IRBuilder, tokens: int, *arguments: ir.Value) -> None:
     out, x, stride, codes, scales, levels, groups = arguments
-    lines, planes = form.group * bits // 32, 8 // bits
+    lines, planes, tables = form.group * bits // 32, 8 // bits, _tables(builder, bits, levels)
     sum_type = SHORT_SUMS if HAS_SHORT_SUMS and form.norm_limit else SUMS
     cells = [(token, half) for token in range(tokens) for half in _HALVES]
     totals = {cell: cgutils.alloca_once_value(builder, VECTOR(None)) for cell in cells}
@@ -87,7 +92,7 @@ def _tile(form: Format, bits: int, builder: ir.IRBuilder, tokens: int, *argument
             builder.store(word(inputs[token], sum_type, form.group // 4 + 1), sums[token, half])
         with cgutils.for_range(builder, I64(lines)) as step:
             line = advance(builder, codes, times(group.index, lines * _LINE), times(step.index, _LINE))
-            for plane, weights in enumerate(_planes(builder, bits, line, levels)):
+            for plane, weights in enumerate(_planes(builder, bits, line, tables)):
                 for token, half in cells:
                     four = word(inputs[token], BYTES, times(step.index, planes), plane)
                     cell = sums[token, half]
