@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterator
 from itertools import chain
 from pathlib import Path
 
-from benchmarks import chart, embedding_speed, needle_speed, process_speed, smollm_speed
+from benchmarks import chart, embedding_speed, needle_speed, overheads, process_speed, smollm_speed
 from benchmarks.limits import measure_limits
 from benchmarks.timing import HEADER, Row
 from needle_core.ops.native.cpu import host_cpu
@@ -14,7 +14,7 @@ from needle_core.ops.native.team import thread_count
 from needle_core.weights.cact import write_archive
 from recipes import random_needle
 
-SECTIONS = ("needle3", "needle2", "smollm2", "growth", "minilm", "process")
+SECTIONS = ("needle3", "needle2", "smollm2", "overheads", "growth", "minilm", "process")
 
 
 def main(folder: Path) -> None:
@@ -43,6 +43,7 @@ def main(folder: Path) -> None:
         ),
         "needle2": lambda: needle_speed.network_rows(archive("needle2"), threads, limits),
         "smollm2": lambda: smollm_speed.request_rows(folder, threads),
+        "overheads": lambda: overheads.overhead_rows(threads),
         "growth": lambda: smollm_speed.growth_rows(threads),
         "minilm": lambda: embedding_speed.embedding_rows(threads, limits),
         "process": lambda: process_speed.process_rows(archive("needle3"), folder),

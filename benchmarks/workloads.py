@@ -18,7 +18,7 @@ def _text(description: str) -> dict[str, Any]:
 TOOLS = [
     _tool(
         "brew_tea",
-        "Brew a pot of tea in the kitchen",
+        "Brew a pot of tea",
         1,
         cups={"type": "integer", "description": "How many cups"},
         blend=_text("The kind of tea"),
@@ -32,7 +32,7 @@ TOOLS = [
     ),
     _tool(
         "leave_note",
-        "Leave a note on the fridge screen for a person",
+        "Leave a note for a person",
         2,
         person=_text("Who the note is for"),
         text=_text("The words of the note"),
@@ -41,12 +41,12 @@ TOOLS = [
         "find_train",
         "Find the next train between two stations",
         2,
-        origin=_text("Station to leave from"),
-        destination=_text("Station to arrive at"),
+        origin=_text("From where"),
+        destination=_text("To where"),
     ),
     _tool(
         "charge_car",
-        "Charge the car's battery up to a level",
+        "Charge the car to a level",
         1,
         percent={"type": "integer", "minimum": 20, "maximum": 100},
         fast={"type": "boolean"},
@@ -70,9 +70,9 @@ REQUESTS = {
 }
 
 # Random weights answer noise, so Needle is steered to this answer, which is shaped like its own.
-REPLAYED_REQUEST = "make 3 cups of green"
+REPLAYED_REQUEST = "make 3 cups of green, please"
 REPLAYED_ANSWER = (
-    "<think>\n'3 cups' -> cups 3; 'green' -> blend.\n</think>\n"
+    "<think>\n'3 cups' -> cups 3; 'green'.\n</think>\n"
     '<tool_call>[{"name":"brew_tea","arguments":{"cups":3,"blend":"green"}}]</tool_call>'
 )
 
