@@ -127,6 +127,14 @@ async def test_handoff_on_the_real_model(bank):
     assert (str(output), output.current_agent_name, bank.ran) == ("It is sunny in Paris.", "Weather", [WEATHER])
 
 
+async def test_a_triage_agent_hands_off_requests_that_hold_values(bank):
+    llm = NeedleLLM(REAL, router=router())
+    triage = FunctionAgent(name="Triage", description="Routes requests.", llm=llm)
+    workflow = AgentWorkflow([triage, *team(llm, bank).agents.values()], root_agent="Triage")
+    assert str(await workflow.run("Pay 50 to Alice")) == "Paid 50 to Alice."
+    assert str(await workflow.run("translate hello to French")).startswith("Nothing ran.") and bank.ran == [PAY]
+
+
 async def test_agents_do_not_pass_a_request_back_and_forth(local, bank, monkeypatch):
     monkeypatch.setattr(Local, "choose", lambda *args, **options: (0, Proposal([])))
     output = await team(NeedleLLM(local, router=router()), bank).run("order me a pizza")

@@ -13,6 +13,9 @@ from needle_core.decoding.tools import Tool
 from needle_core.needle import Needle
 from needle_core.results import Proposal
 
+# The cosine of unrelated text is below about this. A wrong handoff costs only time, so the bar is low.
+RELATED = 0.15
+
 
 class ProposalCache(Protocol):
     """Holds proposals only. Decisions are made afresh, so that an approval is never replayed."""
@@ -48,24 +51,20 @@ class Local:
         return self._cached(conversation, [schema], key, lambda: self.needle(system).read(text, schema, **options))
 
     def choose(
-        self, request: str, choices: Sequence[tuple[str | None, str]], forced: bool
+        self, request: str, choices: Sequence[tuple[str | None, str]], forced: bool, rivals: tuple[Tool, ...] = ()
     ) -> tuple[int | None, Proposal]:
-        """Offer each name and description as a tool, and return the index of the one that is called."""
-        tools: dict[str, Tool] = {}
-        for index, (name, description) in enumerate(choices):
-            label = re.sub(r"\W+", "_", name or " ".join(description.split()[:4])).strip("_") or "choice"
-            while label in tools:
-                label = f"{label}_{index}"
-            tools[label] = Tool(label, description)
-        conversation, offered = Conversation(request), tuple(tools.values())
+        """Return the index of the name and description that fit a request, unless none does or a rival fits better."""
+        conversation, offered = Conversation(request), _as_tools(choices)
         if self.needle().model.family == "llama":
-            # Its encoder matches topics far better than its decoder, which is left only the right to decline.
-            (ranking,) = catalogue_for(offered, "minilm", self.threads, self.device).rank([conversation], 1)
-            offered = ranking.tools[:1]
-            if forced:
-                return list(tools).index(offered[0].name), Proposal([Call(offered[0].name)], model=self.name)
-        proposal = self.propose(conversation, offered, tool_choice="any" if forced else "auto", parallel=False)
-        return (list(tools).index(proposal.calls[0].name) if proposal.calls else None), proposal
+            # Its encoder matches topics far better than its decoder, which looks for a tool that takes the values.
+            (ranking,) = catalogue_for(offered + rivals, "minilm", self.threads, self.device).rank([conversation], 1)
+            best = ranking.tools[0]
+            fits = best in offered and (forced or ranking.scores[best.name] >= RELATED)
+            proposal = Proposal([Call(best.name)] if fits else [], model=self.name)
+        else:
+            proposal = self.propose(conversation, offered, tool_choice="any" if forced else "auto", parallel=False)
+        names = [tool.name for tool in offered]
+        return (names.index(proposal.calls[0].name) if proposal.calls else None), proposal
 
     def _cached(
         self,
@@ -84,3 +83,13 @@ class Local:
         proposal = compute()
         self.cache.update(repr(dated), model, json.dumps(proposal.to_dict()))
         return proposal
+
+
+def _as_tools(choices: Sequence[tuple[str | None, str]]) -> tuple[Tool, ...]:
+    tools: dict[str, Tool] = {}
+    for index, (name, description) in enumerate(choices):
+        label = re.sub(r"\W+", "_", name or " ".join(description.split()[:4])).strip("_") or "choice"
+        while label in tools:
+            label = f"{label}_{index}"
+        tools[label] = Tool(label, description)
+    return tuple(tools.values())

@@ -12,6 +12,7 @@ from needle_core.agent.task import HANDOFF, Task
 from needle_core.agent.waits import Steps, Wait
 from needle_core.agent.wording import wording_messages
 from needle_core.conversation import Call
+from needle_core.decoding.tools import Tool
 from needle_core.errors import InputError
 from needle_core.gates.form import check_form
 from needle_core.gates.review import doubts, fallback_proposal
@@ -73,7 +74,8 @@ class Step:
         decision = self.router.judge(replace(proposal, tools=task.tools))
         if task.turns and decision.cause in ("finished", "repeated"):
             return (yield from self._finish(self._reply(task.results, proposal, decision)))
-        if decision.cause in ELSEWHERE and (handed := (yield from self._hand_off())):
+        rivals = () if decision.cause == "no_tool" else task.actions
+        if decision.cause in ELSEWHERE and (handed := (yield from self._hand_off(rivals))):
             return handed
         if decision.cause == "no_tool":
             return (yield from self._unmatched(self._reply(withheld_text(decision), proposal, decision)))
@@ -109,11 +111,11 @@ class Step:
             reply = replace(reply, text=self.task.results or "Nothing ran. The fallback gave an empty answer.")
         return replace(reply, notes={**reply.notes, "escalated": reason})
 
-    def _hand_off(self) -> Steps[Reply | None]:
+    def _hand_off(self, rivals: tuple[Tool, ...] = ()) -> Steps[Reply | None]:
         request, agents = self.task.request.text, self.task.untried_agents
         if not agents:
             return None
-        index, proposal = self.local.choose(request, agents, forced=self.task.tool_choice != "auto")
+        index, proposal = self.local.choose(request, agents, self.task.tool_choice != "auto", rivals)
         if index is None:
             return None
         call = Call(HANDOFF, {"to_agent": agents[index][0], "reason": request})
