@@ -151,6 +151,7 @@ REPAIRED = [
         "create_event(title='gym', start='2026-10-12T06:00')",
         "create_event(title='gym', start='2026-10-13T18:00')",
     ),
+    ("search for `df.head()`", "search(query='df.head')", "search(query='df.head()')"),
     ("fan on low", "set_fan(speed=None)", "set_fan(speed='low')"),
     ("pay Bob 20", "pay(payee='Bob', amount=20); pay(payee='Bob', amount=20)", "pay(payee='Bob', amount=20)"),
     (
@@ -231,6 +232,7 @@ PAID = turn("pay Bob 50", "pay(payee='Bob', amount=50)", "done")
         (turn("pause", "pause_music()", "ok"), "order me a pizza", "pause_music()", {"carried_over"}),
         (turn("what's the weather on Friday"), "Paris", "get_weather(city='Paris', day='2026-10-16')", set()),
         (turn("pay Bob"), "twenty", "pay(payee='Bob', amount=20)", set()),
+        (turn("don't pay Bob 20"), "20 for Bob", "pay(payee='Bob', amount=20)", set()),
         (turn("don't cancel 41"), "ok", "cancel_order(order_id='41')", {"negated"}),
     ],
 )

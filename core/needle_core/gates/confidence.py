@@ -6,10 +6,12 @@ from collections.abc import Mapping
 from dataclasses import asdict, dataclass, field
 from functools import cache
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from needle_core.errors import InputError
-from needle_core.model import Model
+
+if TYPE_CHECKING:  # Importing it would make `Router` wait for NumPy.
+    from needle_core.model import Model
 
 FORMAT = 1
 
@@ -69,7 +71,7 @@ def _shipped(path: Path, digest: str) -> Calibration | None:
     return calibration if calibration.digest == digest else None
 
 
-def calibration_of(model: Model) -> Calibration:
+def calibration_of(model: "Model") -> Calibration:
     """The calibration that came with these very weights, or else the defaults for their family."""
     if model.calibration_path and (shipped := _shipped(model.calibration_path, model.digest)):
         return shipped

@@ -18,6 +18,11 @@ GROUPS = {
     "wording": ("unused", "unexplained", "cut", "unfilled", "name_match", "purpose_match", "rival_match"),
     "encoder": ("encoder_score", "encoder_margin", "encoder_unserved"),
 }
+# Whether a signal speaks for an answer (1), against it (-1), or may do either (0).
+CALL_SIGNS = {name: -1 for names in GROUPS.values() for name in names} | dict.fromkeys(GROUPS["model"], 1)
+CALL_SIGNS |= {"name_match": 1, "purpose_match": 1, "encoder_score": 1, "encoder_margin": 1, "calls": 0, "repairs": 0}
+REFUSAL_SIGNS = {"own_odds": 1, "total": 1, "list": 1, "findings": 0, "overrides": 0, "unused": 0, "borrowed": -1}
+REFUSAL_SIGNS |= {"rival_match": -1, "encoder_score": 0, "encoder_unserved": -1}
 # When the caller has settled the tool, the encoder is not asked, and counts as agreeing.
 _AGREEING_ENCODER = {"encoder_score": 0.5, "encoder_margin": 1.0, "encoder_unserved": 0.0}
 

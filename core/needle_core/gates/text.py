@@ -17,7 +17,7 @@ SENTENCE_BREAK = re.compile(rf"(?:{_TITLES}\.|[!?;…]|\.\.+)[\"”']?(?=\s|$)|\
 _CLAUSE_BREAK = re.compile(
     rf"{SENTENCE_BREAK.pattern}|[,:](?=\s)|\s[-–]+\s|—|\s(?=(?i:and|but|then|plus|also|as well as|because|&)\s)"
 )
-QUOTATION = re.compile(r"\"[^\"]+\"|“[^”]+”|(?<!\w)['‘](?:[^'’]|(?<=\w)['’](?=\w))+['’](?!\w)")
+QUOTATION = re.compile(r"\"[^\"]+\"|“[^“”]+”|`[^`]+`|(?<!\w)['‘](?:[^'’]|(?<=\w)['’](?=\w))+['’](?!\w)")
 
 
 class Span(NamedTuple):

@@ -1,40 +1,36 @@
 """Fitting a confidence to labelled outcomes, and finding a threshold whose error rate has a stated bound."""
 
 import math
-from collections.abc import Collection, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
 
 import numpy as np
 
 from needle_core.errors import InputError, NoThresholdError
 from needle_core.gates.confidence import Calibration
-from needle_core.gates.signals import GROUPS
+from needle_core.gates.signals import CALL_SIGNS, REFUSAL_SIGNS
 from needle_core.tuning.evaluation import Outcome, Report
 
-SIGNALS = tuple(name for names in GROUPS.values() for name in names)
 CANDIDATES = 10
-# Of the weights on standardised signals. It also keeps them finite when every answer is right.
-PENALTY = 3.0
-PENALTY_WITH_PRIOR = 10.0
+PENALTY = 8.0  # On the weights of standardised signals.
+UNCALIBRATED = {"bias": 0.0, "own_odds": 1.0}  # What a calibration without weights amounts to.
 
 
-def fit_confidence(
-    outcomes: Sequence[Outcome], prior: Calibration | None = None, signals: Collection[str] = SIGNALS
-) -> Calibration:
+def fit_confidence(outcomes: Sequence[Outcome], prior: Calibration | None = None) -> Calibration:
     """Fit one logistic model to the proposals with calls and one to those without, for the model that made them.
 
-    With a `prior`, such as the base model's calibration, its thresholds are kept and few examples move it little.
+    Few examples move the weights little from the prior's, such as a base model's, whose thresholds are kept.
     """
     if not outcomes:
         raise InputError("There are no examples to fit a calibration to.")
+    prior = prior or Calibration(execute_from=0.5)
     calls, refusals = ([each for each in outcomes if bool(each.proposal.calls) == kind] for kind in (True, False))
-    own = {"bias": 0.0, "own_odds": 1.0}  # What a calibration without weights amounts to.
     return replace(
-        prior or Calibration(execute_from=0.5),
+        prior,
         model=outcomes[0].proposal.model,
         digest=outcomes[0].proposal.digest,
-        call_weights=_logistic(calls, signals, (prior.call_weights or own) if prior else {}),
-        refusal_weights=_logistic(refusals, signals, (prior.refusal_weights or own) if prior else {}),
+        call_weights=_fit(calls, CALL_SIGNS, prior.call_weights or UNCALIBRATED),
+        refusal_weights=_fit(refusals, REFUSAL_SIGNS, prior.refusal_weights or UNCALIBRATED),
         method={"fitted_to": len(outcomes)},
     )
 
@@ -89,7 +85,14 @@ def upper_bound(wrong: int, count: int, risk: float) -> float:
     return high
 
 
-def _logistic(outcomes: Sequence[Outcome], signals: Collection[str], prior: dict[str, float]) -> dict[str, float]:
+def _fit(outcomes: Sequence[Outcome], signs: dict[str, int], prior: dict[str, float]) -> dict[str, float]:
+    """Leave out a signal whose weight points the wrong way: that is a quirk of the sample, and would not hold."""
+    weights = _logistic(outcomes, list(signs), prior)
+    kept = {name: sign for name, sign in signs.items() if sign * weights.get(name, 0.0) >= 0}
+    return weights if kept == signs or not outcomes else _fit(outcomes, kept, prior)
+
+
+def _logistic(outcomes: Sequence[Outcome], signals: list[str], prior: dict[str, float]) -> dict[str, float]:
     """Ridge logistic regression by Newton's method, shrunk towards the prior's weights."""
     if not outcomes:
         return prior
@@ -99,7 +102,7 @@ def _logistic(outcomes: Sequence[Outcome], signals: Collection[str], prior: dict
     offset = values @ start + prior.get("bias", 0.0)
     mean, spread = values.mean(axis=0), np.maximum(values.std(axis=0), 0.1)
     inputs = np.column_stack([(values - mean) / spread, np.ones(len(outcomes))])
-    penalty = np.diag([PENALTY_WITH_PRIOR if prior else PENALTY] * len(signals) + [0.5])
+    penalty = np.diag([PENALTY] * len(signals) + [0.5])
     weights = np.zeros(inputs.shape[1])
     for _ in range(200):
         chances = 0.5 + 0.5 * np.tanh((offset + inputs @ weights) / 2)

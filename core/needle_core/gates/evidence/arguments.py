@@ -105,6 +105,8 @@ class ArgumentCheck:
         return self._repaired(value, resolution.value, slot)
 
     def _scalar(self, value: Any, slot: Slot) -> Any:
+        if isinstance(value, str) and "`" in self.request.text and not slot.options:
+            value = self._repaired(value, strings.as_quoted(value, self.request), slot)
         support = trace(value, slot, self.sources)
         is_stated = support is not None and support.passage is self.request
         if not isinstance(value, bool | str) and not (is_stated and support and support.is_exact):

@@ -109,6 +109,7 @@ class Slot:
     def unit(self) -> Unit | None:
         """The one unit that the name gives, as in "duration_minutes", or else the description, as in "in seconds"."""
         in_name = [word.text for word in self.name if word.text not in _NOT_UNITS]
+        in_name += ["metre"] * (len(self.name) > 1 and self.name[-1].text == "m" and "per" not in in_name)
         for words in (in_name, _UNIT_IN_DESCRIPTION.findall(self.description.lower())):
             if len(units := set(filter(None, map(unit_named, words)))) == 1:
                 return units.pop()

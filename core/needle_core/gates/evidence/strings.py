@@ -76,6 +76,13 @@ def is_miscopied(value: str, request: Passage) -> bool:
     return len(value) < 80 and bool(difflib.get_close_matches(value.lower(), spans, n=1, cutoff=0.75))
 
 
+def as_quoted(value: str, request: Passage) -> str:
+    """Code in backticks is meant exactly, so restore any punctuation that a copy of it lost."""
+    own = [word.text for word in words(value)]
+    quoted = (code for code in re.findall(r"`([^`]+)`", request.text) if [word.text for word in words(code)] == own)
+    return value if not own or f"`{value}`" in request.text else next(quoted, value)
+
+
 def shaped_like(slot: Slot, passage: Passage) -> list[str]:
     """The passage's email addresses, phone numbers or links, if the argument is for one."""
     shape = _SHAPES.get(" ".join(word.text for word in slot.name if word.text not in ("address", "number")))

@@ -35,7 +35,7 @@ EXCLUSION = _cue(r"""
 # After one of these, what follows replaces the clause before. After any other retraction, nothing does.
 CORRECTION = _cue(r"\b(?:meant?|make\s+that|correction|oops|sorry|wait|actually|no)$")
 RETRACTION = _cue(r"""
-    (?: (?<=[,.;!?…—–-]) | (?<=\bbut) | (?<=\bactually) ) \s* (?:(?:oh|ah|um|uh|hmm|no|or|actually|wait|sorry)\W+){0,4}
+    (?: (?<=[,.;!?…—–-]) | (?<=\bbut) | (?<=\bactually) ) \s* (?:(?:oh|ah|um|uh|ugh|hmm|no|or|actually|wait|sorry)\W+){0,4}
     (?: never\s?mind | nvm | forget\s+(?:about\s+)?(?:it|that|i\s+\w+) | just\s+kidding | on\s+second\s+thoughts?
       | (?:scratch|cancel|ignore|disregard|strike|scrap)\s+that (?!\s*\w) | (?:i(?:['’]ve)?\s+)?changed\s+my\s+mind
       | i\s+meant? | make\s+that | correction | oops | no\W+(?:wait|sorry) | wait\W+no | actually

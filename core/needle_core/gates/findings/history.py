@@ -28,12 +28,17 @@ def check_history(checked: CheckedCall, sources: Sources, unexplained: set[int])
     rest = set(range(len(request.words))) - checked.used
     is_named = not rest.isdisjoint(request.having([about.purpose]))
     refers_back = request.has(rest, _REFERENCES) or (not is_named and request.has(rest, _CONTINUATIONS))
+    unexplained = {index for index in unexplained if request.word_at(index) not in _REFERENCES | {"no"}}
     is_fragment = len(unexplained) <= (2 if checked.used else 0)
     is_same_tool = checked.tool.name in sources.last_called
 
     if (asked := sources.held_back) and is_fragment and (checked.used or refers_back):
         places = [each.support.indices for each in borrowed if each.support and each.support.passage is asked]
-        if not is_named and (objection := Stance(asked, [checked]).objection(checked, places)):
+        if (
+            (places or not checked.used)
+            and not is_named
+            and (objection := Stance(asked, [checked]).objection(checked, places))
+        ):
             checked.findings.append(objection)
     elif borrowed:
         # A request with a verb of its own is a new one, so "pay Alice" does not inherit the amount paid to Bob.

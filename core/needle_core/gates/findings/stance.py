@@ -4,6 +4,7 @@ import re
 from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import chain, islice
 
 from needle_core.gates.evidence.traces import CheckedCall, words_of
 from needle_core.gates.findings import cues
@@ -13,6 +14,7 @@ from needle_core.gates.reading.polarity import polar_words
 from needle_core.gates.text import QUOTATION, senses_of
 from needle_core.results import Finding, Kind
 
+MAX_ASIDES = 50
 _MESSAGES: dict[Kind, str] = {
     "negated": 'The request rules out {tool}: "{words}".',
     "retracted": 'The request takes back "{words}".',
@@ -44,20 +46,18 @@ class Stance:
     def __init__(self, passage: Passage, calls: list[CheckedCall]) -> None:
         self.passage, self.calls = passage, calls
         self.stated = [traced for checked in calls for traced in checked.stated if passage.source == "request"]
-        found = (
-            *self._prohibitions(),
-            *self._exclusions(),
-            *self._retractions(),
-            *self._reports(),
-            *self._conditions(),
+        found = chain(
+            self._prohibitions(), self._exclusions(), self._retractions(), self._reports(), self._conditions()
         )
-        self.asides = [aside for aside in found if aside.place]
+        self.asides = list(islice((aside for aside in found if aside.place), MAX_ASIDES))
         self.live = set(range(len(passage.words))).difference(
             *(words for each in self.asides for words in (each.place, each.cue))
         )
 
     def objection(self, checked: CheckedCall, values: list[set[int]]) -> Finding | None:
         """Whether a call, whose values are at these words, owes more to an aside than to the rest of the passage."""
+        if len(self.asides) == MAX_ASIDES:
+            return Finding("conditional", "The request has too many negations and conditions to follow.")
         for aside in self.asides:
             if self._bars(aside, checked, values):
                 message = _MESSAGES[aside.kind].format(

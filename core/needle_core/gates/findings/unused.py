@@ -38,7 +38,8 @@ class Usage:
     def unused(self) -> list[range]:
         """Numbers, days, times, ids, names, quotations, options and flags, even if they may be only background."""
         request = self.request
-        moments = [place for place, moment in (*request.dates, *request.times) if not moment.is_period]
+        moments = [place for place, day in request.dates if not day.is_period]
+        moments += [place for place, time in request.times if not time.is_period]
         in_moments = {index for place in moments for index in place}
         places = [place for place in moments if len(place) > 2 or not request.has(place[-1:], _PRESENT)]
         numbers = ((place, quantity) for place, quantity in request.quantities if in_moments.isdisjoint(place))

@@ -14,7 +14,7 @@ class Unit(NamedTuple):
     size: float
 
 
-_UNITS = {
+_UNITS: dict[str, dict[str, float]] = {
     "time": {
         "ms millisecond millis": 0.001,
         "s sec second": 1,
@@ -60,7 +60,7 @@ _NUMBER = re.compile(
     (?: (?P<whole>\d{{1,4}}\s)? (?<![\d/])(?P<numerator>\d)/(?P<denominator>[1-9]\d?)(?![\d/])
       | (?P<digits>{_DIGITS}) (?:(?:e|\s?[x×*]\s?10\^)(?P<exponent>[-+]?\d\d?)\b)? (?P<ordinal>(?:st|nd|rd|th)\b)?
       | (?<!\w) (?:an?\s+(?=half|quarter|couple|pair))?
-        (?P<word>{"|".join(_WORDS)})(?!\w|\s+\d) (?:\s+of)? (?:\s+an?\b)? )
+        (?P<word>{"|".join(_WORDS)})(?!\w|(?<!le)\s+\d) (?:\s+of)? (?:\s+an?\b)? )
     (?P<half> \s+and\s+a\s+half\b | \s?½ )?
     (?: \s*(?P<scale>{"|".join(_SCALES)})\b(?!/) )?
     (?: (?=[\s-]{{0,3}}(?:more\s+)?(?P<unit>%|[a-zµμΩ]+)(?P<half_more>\s+and\s+a\s+half\b)?) )?""",
@@ -116,7 +116,7 @@ def with_digits(text: str) -> tuple[str, list[int]]:
     """Return the text in lower case with digits for number words, and where each of its characters came from."""
     tokens = [_Token(match) for match in re.finditer(r"[A-Za-z]+|(?!(?<=ty)-)[!-~]", text)]
     characters, origins = list(text.translate(_LOWER)), list(range(len(text) + 1))
-    for number in reversed(find_numbers(tokens, "en", 0)):  # type: ignore[arg-type]
+    for number in reversed(find_numbers(tokens, "en", 0)):
         first, last = tokens[number.start], tokens[number.end - 1]
         start, end = first.match.start(), last.match.end()
         if first.text() in _SCALES:
