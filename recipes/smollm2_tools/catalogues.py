@@ -10,6 +10,7 @@ from recipes.smollm2_tools.corpus import Corpus, Draft
 from recipes.smollm2_tools.expansion import choose
 from recipes.smollm2_tools.rewording import leaves, map_leaves, mention, words_of
 from recipes.smollm2_tools.signatures import Schema
+from recipes.smollm2_tools.values import code
 
 _SIZES = {1: 20, 2: 13, 3: 15, 4: 13, 5: 12, 6: 9, 7: 7, 8: 6, 10: 2, 12: 1}
 _STYLES = (
@@ -102,6 +103,9 @@ class Restyling:
         self.enum_style = rng.choice((str.upper, str.capitalize, str.lower)) if rng.random() < 0.12 else None
         self.namespace = choose(rng, _NAMESPACES) if rng.random() < 0.08 else ""
         self.opaque, self.terse, self.bare = rng.random() < 0.015, rng.random() < 0.22, rng.random() < 0.04
+        # A lone record type may be known by its fields alone.
+        self.nameless = len(draft.tools) == 1 and len(draft.tools[0]["parameters"].get("properties", ())) > 1
+        self.nameless = self.nameless and not draft.rules and rng.random() < 0.04
         self.wordy, self.lax = rng.random() < 0.15, rng.random() < 0.12
 
     def apply(self) -> None:
@@ -121,9 +125,11 @@ class Restyling:
         self.draft.turns = [replace(t, calls=tuple(rewritten.get(id(call), call) for call in t.calls)) for t in turns]
 
     def _name(self, tool: Schema) -> str:
+        if self.nameless:
+            return self.rng.choice(("Output", "Record", "Data", "Schema", "Result", "Info", code(self.rng, "??")))
         if self.opaque and len(tool.get("description", "")) > 20 and not self.bare:
             return choose(self.rng, "(tool|fn|action|op)_") + str(self.rng.randrange(1000))
-        if not self.name_style:
+        if not self.name_style or len(words_of(tool["name"])) > 6:
             return self.namespace + tool["name"]
         words = words_of(tool["name"])
         for group in _SYNONYMS:
@@ -135,7 +141,7 @@ class Restyling:
 
     def _description(self, tool: Schema) -> str:
         text = tool.get("description", "")
-        if self.bare and len(words_of(tool["name"])) > 1:
+        if self.nameless or (self.bare and len(words_of(tool["name"])) > 1):
             return ""
         return f"{text.rstrip('.')}. {choose(self.rng, self.rng.choice(_FILLERS))}" if self.wordy and text else text
 

@@ -26,18 +26,18 @@ WEIGHTS = {
     "api_bank": 0.4,
     "toolalpaca": 0.4,
     "metatool": 1.5,
-    "sgd": 19,
+    "sgd": 15,
     "sgd_extract": 7,
     "sgd_dates": 3,
-    "hwu64": 9,
-    "slurp": 3.5,
+    "hwu64": 11,
+    "slurp": 4.5,
     "ha_intents": 3,
     "home_llm": 2,
     "clinc": 5,
     "nlupp_extract": 2.5,
     "restaurants8k_extract": 2.5,
     "e2e_extract": 1.5,
-    "crossner_extract": 3,
+    "crossner_extract": 4,
 }
 _GENERIC = frozenset(keywords("calculate compute retrieve find create check set list search add update info data"))
 

@@ -64,7 +64,7 @@ class Expansion:
                 turns[-1] = replace(turns[-1], results=self._results(step.request))
             query = None if step.is_result else self._request(step.request)
             tools = self.toolset.tools
-            turns.append(Turn(query, tuple(Call(n, self._value(a, tools[n]["parameters"])) for n, a in step.calls)))
+            turns.append(Turn(query, tuple(Call(n, self._object(a, tools[n]["parameters"])) for n, a in step.calls)))
         return turns
 
     def _note_uses(self, value: Any, schema: Schema) -> None:
@@ -152,12 +152,14 @@ class Expansion:
         if "$day" in value:
             day, clock = (self._value(value[part], {"format": part}) for part in ("$day", "$clock"))
             return _UNSAID if _UNSAID in (day, clock) else f"{day}T{clock[:5]}:00"
-        return self._object(value, schema)
+        return self._object(value, schema, inner=True)
 
-    def _object(self, value: dict[str, Any], schema: Schema) -> Any:
+    def _object(self, value: dict[str, Any], schema: Schema, inner: bool = False) -> Any:
         properties, required = schema.get("properties", {}), schema.get("required", ())
         fields = {key: self._value(item, properties.get(key, {})) for key, item in value.items()}
         stated = {key: item for key, item in fields.items() if item is not _UNSAID and item is not None}
+        if inner and any(item is _UNSAID and (key in required or not stated) for key, item in fields.items()):
+            return _UNSAID
         return {key: stated.get(key) for key in fields if key in stated or key in required}
 
     def _as_said(self, name: str) -> str:

@@ -123,7 +123,7 @@ class Mix:
         rng, roll = self.rng, self.rng.random()
         if roll < 0.09 and len(draft.turns[0].calls) == 1:
             self._several(draft, lambda: self._single(toolset, draft.today, steps) or draft.turns[0])
-        elif roll < 0.22:
+        elif roll < 0.25:
             for _ in range(rng.choice((1, 1, 1, 2, 3))):
                 other = rng.choice(self.corpus.toolsets) if rng.random() < 0.2 else toolset
                 turn = self._single(other, draft.today)
@@ -134,7 +134,7 @@ class Mix:
                     draft.tools += new
                     draft.turns[0] = rewording.join(rng, *rng.sample([draft.turns[0], turn], 2))
                     draft.rules = ["joined"]
-        elif roll < 0.26 and (turn := self._single(toolset, draft.today)):
+        elif roll < 0.33 and (turn := self._single(toolset, draft.today)):
             unwanted = rewording.command(turn)
             if unwanted and turn.calls[0] not in draft.turns[0].calls and rewording.command(draft.turns[0]):
                 draft.turns[0] = rewording.prefer(rng, unwanted, draft.turns[0])

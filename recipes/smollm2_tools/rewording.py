@@ -34,6 +34,17 @@ _AFFIRMATIONS = (
     "(don't forget to|do not forget to|make sure you|be sure to|why don't you|if you don't mind,|if you can,) @",
     "(can you|could you|would you|Can you|Could you please|will you) @(?|| for me?| please)",
     "(please|Please|go ahead and|I need you to|I'd like you to|I want to|I need to|just|let's|now|quickly|help me) @",
+    "(Can you help me|Would it be possible to|Is there a way you can|Do you think you could|Any chance you can) @?",
+)
+_BACKGROUNDS = (
+    "(I'm|I am|We're) (in a hurry|on my way out|at the office|travelling|new to this|getting ready for the weekend).",
+    "(I'm working on|I'm preparing|I have to finish|We are planning) (a project|a report|something|a presentation).",
+    "(It's been a long day|Something has come up|I keep forgetting this|I could use a hand|I have a request).",
+    "(My (boss|colleague|friend|sister) asked me about this|This is for (work|school|a client|my family)).",
+)
+_AFTERTHOUGHTS = (
+    "(Can you help( me|)( with that|)?|Could you (do that|assist me|take care of it)?|Is that possible?)",
+    "(That would be a great help.|I'd appreciate it.|Let me know how it goes.|I can't do it myself right now.)",
 )
 _CANCELLED = "(don't|do not|no need to) @(, just|, but|. Instead|; only|. Just) ¤"
 _OPENERS = "(hey|hi|Hi!|Hello,|ok|okay so|um|Quick one:|Good morning.|hey assistant,|Sorry to bother you.|Right,|so) "
@@ -209,8 +220,12 @@ def roughen(rng: Random, turn: Turn) -> Turn:
     query = str(turn.query)
     stated = " ".join(str(leaf) for call in turn.calls for leaf in leaves(call.arguments)).lower()
     ends_in_value = query.split()[-1].lower() in stated
-    if (imperative := command(turn)) and not query.endswith((".", "!")) and rng.random() < 0.25:
-        query = choose(rng, rng.choices(_AFFIRMATIONS, (1, 2, 2))[0]).replace("@", imperative)
+    if (imperative := command(turn)) and not (ends_in_value and query.endswith((".", "!"))) and rng.random() < 0.3:
+        query = choose(rng, rng.choices(_AFFIRMATIONS, (1, 2, 2, 1.5))[0]).replace("@", imperative)
+    elif rng.random() < 0.04:
+        query = f"{choose(rng, rng.choice(_BACKGROUNDS))} {query}"
+    elif rng.random() < 0.03 and not ends_in_value and "\n" not in query:
+        query = f"{_sentence(query)} {choose(rng, rng.choice(_AFTERTHOUGHTS))}"
     elif rng.random() < 0.06:
         query = choose(rng, _OPENERS) + query
     elif rng.random() < 0.05 and not ends_in_value:

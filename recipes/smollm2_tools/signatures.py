@@ -31,7 +31,7 @@ _CALL_TOKEN = re.compile(
 def split(text: str, separator: str) -> list[str]:
     """Split at each separator outside brackets."""
     parts, depth = [""], 0
-    for piece in re.findall(r"\\.|.", text):
+    for piece in re.findall(r"\\.|.", text, re.DOTALL):
         depth += (piece in "([{") - (piece in ")]}")
         if piece == separator and depth == 0:
             parts.append("")

@@ -45,6 +45,14 @@ def test_an_optional_part_takes_its_arguments_with_it(tmp_path):
         assert turn.calls[0].arguments["zone"] is None
 
 
+def test_an_object_goes_when_its_values_go(tmp_path):
+    turns = draws(tmp_path, '> water it[ {how}] -> water(zone="it", pattern={mode: {how}})')
+    assert {turn.query: turn.calls[0].arguments.get("pattern") for [turn] in turns} == {
+        "water it": None,
+        "water it gently": {"mode": "drip"},
+    }
+
+
 def test_turns_share_slots_and_results(tmp_path):
     lines = """> {zone} {how} -> water(zone={zone}, pattern={mode: {how}, hours: [1, 2]})
 << {"dry": "{zone2}"} -> water(zone={zone2})"""
