@@ -72,7 +72,7 @@ REQUESTS = {
 # Random weights answer noise, so Needle is steered to this answer, which is shaped like its own.
 REPLAYED_REQUEST = "make 3 cups of green, please"
 REPLAYED_ANSWER = (
-    "<think>\n'3 cups' -> cups 3; 'green'.\n</think>\n"
+    "<think>\n'3 cups' -> cups 3; 'green' from the query.\n</think>\n"
     '<tool_call>[{"name":"brew_tea","arguments":{"cups":3,"blend":"green"}}]</tool_call>'
 )
 

@@ -1,7 +1,8 @@
 """Text to unit vectors."""
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import cached_property
+from itertools import accumulate, groupby
 from typing import Any, NamedTuple, cast
 
 import numpy as np
@@ -20,7 +21,7 @@ from needle_core.weights.store import ModelName, locate
 
 MAX_CHARACTERS = 2_000_000
 _NEEDLE_CHUNK_TOKENS = 1024
-_TEXTS_A_STEP = 128
+_STEP_CHARACTERS = 20_000
 _QUIET_SECONDS = 3
 
 
@@ -66,18 +67,18 @@ class Embedder:
                 raise InputError(f"Text {index} has {len(text):,} characters; the limit is {MAX_CHARACTERS:,}.")
         if not texts:
             return np.empty((0, self.dimension), np.float32)
-        if len(texts) == 1 and not progress:
+        steps = list(_steps(texts))
+        if len(steps) == 1 and not progress:
             return self._embed(texts)
 
         from tqdm import tqdm
 
-        hidden = None if progress is None else not progress
-        steps = []
+        hidden, rows = None if progress is None else not progress, []
         with tqdm(total=len(texts), unit="text", disable=hidden, delay=0 if progress else _QUIET_SECONDS) as bar:
-            for start in range(0, len(texts), _TEXTS_A_STEP):
-                steps.append(self._embed(texts[start : start + _TEXTS_A_STEP]))
-                bar.update(len(steps[-1]))
-        return np.concatenate(steps)
+            for step in steps:
+                rows.append(self._embed(step))
+                bar.update(len(step))
+        return np.concatenate(rows)
 
     def _embed(self, texts: list[str]) -> Floats:
         """A long text is cut into even chunks, and its vector is the mean direction of theirs."""
@@ -92,6 +93,13 @@ class Embedder:
                 piece = tokens[len(tokens) * index // count : len(tokens) * (index + 1) // count]
                 chunks.append(encoder.opening + piece + encoder.closing)
         return _unit(np.add.reduceat(_unit(np.array(encoder.encode(chunks))), starts))
+
+
+def _steps(texts: list[str]) -> Iterator[list[str]]:
+    """Cut the texts into steps of about equal work."""
+    ends = accumulate(len(text) + 1 for text in texts)
+    for _, pairs in groupby(zip(ends, texts, strict=True), key=lambda pair: pair[0] // _STEP_CHARACTERS):
+        yield [text for _, text in pairs]
 
 
 def _unit(rows: Floats) -> Floats:

@@ -3,16 +3,18 @@
 import os
 import threading
 from collections.abc import Callable
-from functools import cache, wraps
-from typing import ParamSpec, TypeVar
+from functools import wraps
+from typing import TypeVar, TypeVarTuple
 
-_P = ParamSpec("_P")
-_R = TypeVar("_R")
+_KEPT = 8  # So that a process which goes through many models does not hold them all.
+
+Arguments = TypeVarTuple("Arguments")
+Result = TypeVar("Result")
 
 
-def once(load: Callable[_P, _R]) -> Callable[_P, _R]:
+def once(load: Callable[[*Arguments], Result]) -> Callable[[*Arguments], Result]:
     """Like `functools.cache`, but concurrent callers wait for one result, and a forked child does not."""
-    cached: Callable[..., _R] = cache(load)
+    results: dict[tuple[*Arguments], Result] = {}
     lock = threading.RLock()
 
     def renew_lock() -> None:
@@ -22,8 +24,14 @@ def once(load: Callable[_P, _R]) -> Callable[_P, _R]:
     os.register_at_fork(after_in_child=renew_lock)
 
     @wraps(load)
-    def shared(*args: _P.args, **kwargs: _P.kwargs) -> _R:
+    def shared(*arguments: *Arguments) -> Result:
+        if (result := results.get(arguments)) is not None:
+            return result
         with lock:
-            return cached(*args, **kwargs)
+            if arguments not in results:
+                results[arguments] = load(*arguments)
+                if len(results) > _KEPT:
+                    del results[next(iter(results))]
+            return results[arguments]
 
     return shared

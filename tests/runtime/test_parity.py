@@ -1,6 +1,7 @@
 """Our networks against independent runtimes."""
 
 import json
+from dataclasses import replace
 
 import needle_rs
 import numpy as np
@@ -13,7 +14,9 @@ from needle_core.loading import load_model
 from needle_core.ops.torch_runtime import TorchRuntime
 from needle_core.runtime import Feed
 from needle_core.weights import hub
+from needle_core.weights.cact import read_archive, write_archive
 from needle_core.weights.checkpoint import read_float_checkpoint
+from needle_core.weights.quantized import as_floats
 
 TOOLS = json.dumps([{"name": "set_timer", "parameters": {"type": "object"}}], separators=(",", ":"))
 QUERY = "set a timer for 10 minutes, bitte schön"
@@ -87,6 +90,16 @@ def test_native_operations_agree_with_torch(small_archive, changes):
     path, tokens = small_archive(**changes), np.random.default_rng(0).integers(4, 1024, 200).tolist()
     native, exact = (run(load_model(path, device=device).runtime, tokens, 45)[0] for device in ("cpu", "torch"))
     assert cosine(native, exact).min() > 0.998
+
+
+def test_matrices_stored_as_floats_run(needle3_path, tmp_path):
+    archive = read_archive(needle3_path)
+    floats = {name: as_floats(weight) for name, weight in archive.weights.items()}
+    write_archive(tmp_path / "floats.cact", replace(archive, weights=floats))
+    ours, expected = (
+        run(load_model(path).runtime, list(range(30, 90)))[0] for path in (tmp_path / "floats.cact", needle3_path)
+    )
+    assert cosine(ours, expected).min() > 0.998
 
 
 def test_the_window_keeps_the_pinned_tokens_and_drops_the_rest(small_archive):

@@ -5,7 +5,6 @@ from typing import NamedTuple
 
 import numpy as np
 
-from needle_core.errors import ModelError
 from needle_core.networks.needle import NeedleNetwork
 from needle_core.ops.native import library
 from needle_core.ops.native.memory import aligned_copy, aligned_zeros
@@ -27,7 +26,6 @@ class ProbeHead:
         levels, width = network.layers + 1, network.width
         self._blends = network.generation == 3
         self._weights = weights = {name: as_floats(tensor) for name, tensor in tensors.items()}
-        _check_shapes(weights, levels, width, self._blends)
         probes = weights["probes"].reshape(levels if self._blends else 1, -1, width) / np.float32(width**0.5)
         self._probes = aligned_copy(np.broadcast_to(probes, (levels, *probes.shape[1:])))
         self._pool = library.function("pool", 8)
@@ -61,15 +59,3 @@ class ProbeHead:
 
     def probability(self, pool: Pool) -> float:
         return 0.5 + 0.5 * float(np.tanh(self.project(pool)[0] / 2))
-
-
-def _check_shapes(weights: Mapping[str, Floats], levels: int, width: int, blends: bool) -> None:
-    probes = weights["probes"].size // width // (levels if blends else 1)
-    queries = weights["query"].size // width if blends else probes
-    outputs = weights["bias"].size
-    expected: dict[str, tuple[int, ...]] = {"proj": (outputs, queries * width), "bias": (outputs,)}
-    if blends:
-        expected |= {"gain": (levels, probes), "query": (queries, width), "row_bias": (queries, levels, probes)}
-    whole = weights["probes"].size == probes * width * (levels if blends else 1)
-    if not whole or any(weights[name].shape != shape for name, shape in expected.items()):
-        raise ModelError(f"A probe head's shapes do not fit its network: { {k: v.shape for k, v in weights.items()} }.")

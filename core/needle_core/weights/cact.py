@@ -103,9 +103,23 @@ def _read_heads(tensors: Iterator[Tensor], network: NeedleNetwork) -> dict[str, 
         name = names[code]
         parts = _HEAD_PARTS[network.generation] + ("calibration",) * (name == "router")
         heads[name] = {part: _take(tensors, f"{name} head's {part}") for part in parts}
+        _check_head(name, {part: tensor.shape for part, tensor in heads[name].items()}, network)
     if next(tensors, None) is not None:
         raise ModelError("it holds more tensors than a text model has")
     return heads
+
+
+def _check_head(name: str, shapes: dict[str, tuple[int, ...]], network: NeedleNetwork) -> None:
+    width, levels, outputs = network.width, network.layers + 1, math.prod(shapes["bias"])
+    probes = pooled = math.prod(shapes["probes"]) // width
+    allowed: dict[str, list[tuple[int, ...]]] = {"probes": [(probes, width)], "bias": [(outputs,)]}
+    if network.generation == 3:
+        probes, pooled = probes // levels, math.prod(shapes["query"]) // width
+        allowed["probes"] = [(levels * probes, width), (levels, probes, width)]
+        allowed |= {"gain": [(levels, probes)], "query": [(pooled, width)], "row_bias": [(pooled, levels, probes)]}
+    allowed["proj"] = [(outputs, pooled * width)]
+    if any(shapes[part] not in allowed[part] for part in allowed):
+        raise ModelError(f"its {name} head's shapes do not fit its network: {shapes}")
 
 
 def _take(tensors: Iterator[Tensor], name: str, shape: tuple[int, ...] | None = None) -> Tensor:

@@ -42,7 +42,15 @@ PINS = {
     ),
 }
 
-_CHECKPOINT_FILES = ["*config.json", "modules.json", "tokenizer.json", "*calibration.json", "*.safetensors", "*.cact"]
+_CHECKPOINT_FILES = [
+    "*config.json",
+    "modules.json",
+    "tokenizer.json",
+    "*calibration.json",
+    "model*.safetensors",
+    "quantized.safetensors",
+    "*.cact",
+]
 _REFUSALS = (401, 403, 404, 410, 451)
 
 

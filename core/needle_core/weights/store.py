@@ -26,6 +26,7 @@ ModelName = str | os.PathLike[str]
 SHIPPED = Path(__file__).parent / "smollm2_tools"
 _ADAPTERS = {"smollm2-tools": SHIPPED / "adapter.safetensors"}
 _ARCHIVES = ("needle3", "needle2")
+_ALIASES: dict[ModelName, str] = {pin.repository: name for name, pin in hub.PINS.items() if name not in _ADAPTERS}
 _HUB_ID = re.compile(r"\w[\w.-]*/\w[\w.-]*")
 
 
@@ -40,7 +41,7 @@ def calibration_beside(path: Path) -> Path:
 
 def locate(model: ModelName) -> Located:
     """Download and quantise the model unless that has been done. A cached model never touches the network."""
-    path = Path(model).expanduser()
+    model, path = _ALIASES.get(model, model), Path(model).expanduser()
     if isinstance(model, str) and model in hub.PINS:
         path = hub.fetch_archive(model) if model in _ARCHIVES else _pinned_checkpoint(model)
         if model in _ADAPTERS:

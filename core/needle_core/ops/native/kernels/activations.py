@@ -111,8 +111,13 @@ _unrotate_64, _unrotate_128 = (emitted(None)(partial(_unrotate, size)) for size 
 
 
 @helper
+def _group_size(bits: int) -> int:
+    return 64 if bits == 8 else 128
+
+
+@helper
 def _decode_row(out: Any, row: int, codes: Any, scales: Any, levels: Any, groups: int, bits: int) -> None:
-    size = 64 if bits == 8 else 128
+    size = _group_size(bits)
     first = row * groups * size
     for column in range(groups * size):
         bit = (first + column) * bits
@@ -147,7 +152,7 @@ def embed_ngram(
     bits: int,
 ) -> None:
     if record[POSITION] < order - 1:
-        for column in range(groups * 128):
+        for column in range(groups * _group_size(bits)):
             out[column] = 0
         return
     state = seed
