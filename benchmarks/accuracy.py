@@ -95,9 +95,8 @@ def main() -> None:
         ]
         print_table(["Signals", "AUROC alone", "AUROC without"], rows)
     own = [outcome.proposal.signals.get("own", 0.0) for outcome in pooled.outcomes]
-    print(
-        f"AUROC of the uncalibrated confidence: {scoring.auroc(own, [each.is_right for each in pooled.outcomes]) or 0:.3f}"
-    )
+    area = scoring.auroc(own, [outcome.is_right for outcome in pooled.outcomes])
+    print(f"AUROC of the uncalibrated confidence: {area or 0:.3f}")
 
 
 if __name__ == "__main__":

@@ -147,14 +147,15 @@ def test_no_threshold_is_claimed_without_the_evidence(count, chance):
 
 
 def test_a_fitted_confidence_follows_the_informative_signal():
-    outcomes = simulated(600, lambda own: 1 - own).outcomes
+    outcomes = simulated(600, lambda own: own).outcomes
     fitted = fit_confidence(outcomes)
     low, middle, high = (
         fitted.confidence(outcomes[0].proposal.signals | {"value": value}) for value in (0.1, 0.5, 0.9)
     )
-    assert (low, middle, high) == pytest.approx((0.9, 0.5, 0.1), abs=0.1)
+    assert (low, middle, high) == pytest.approx((0.1, 0.5, 0.9), abs=0.1)
     nudged = fit_confidence(simulated(5, lambda own: 1).outcomes, prior=fitted)
     assert nudged.call_weights["value"] == pytest.approx(fitted.call_weights["value"], abs=0.5)
+    assert "value" not in fit_confidence(simulated(600, lambda own: 1 - own).outcomes).call_weights
 
 
 @pytest.mark.parametrize(

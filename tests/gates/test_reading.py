@@ -63,7 +63,7 @@ def test_a_whole_number_reads_the_same_however_it_is_written(number):
         ("Friday, October 16th", ["2026-10-16"]),
         ("13/04/2026 or 12-Mar-2026", ["2026-04-13", "2026-03-12"]),
         ("by the end of next month", ["2026-11-30"]),
-        ("February 30th, the 2nd floor, 1/2 cup", []),
+        ("the 2nd floor, 1/2 cup", []),
     ],
 )
 def test_days(text, days):
@@ -82,7 +82,7 @@ def test_a_locale_settles_the_order_of_day_and_month():
     assert readings == [(date(2027, 4, 3),), (date(2027, 3, 4),)]
 
 
-@pytest.mark.parametrize("text", ["the first Monday of March", "the Friday after next"])
+@pytest.mark.parametrize("text", ["the first Monday of March", "the Friday after next", "February 30th"])
 def test_a_day_that_is_not_understood_is_not_guessed(text):
     assert [moment.values for _, moment in read(text).dates] == [()]
 

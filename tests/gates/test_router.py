@@ -213,7 +213,8 @@ ASSISTANT = as_tools(
         ("what's the weather in Bern on Friday", "get_weather(location='Bern', date='2026-10-13')", 0.22, "confirm"),
         (
             "schedule tea with Ana on December 2nd 2026 at 16:30 for 45 minutes at Mario's",
-            "create_event(title='tea with Ana', date='2026-12-02', time='16:30', duration_minutes=45, location=\"Mario's\")",
+            "create_event(title='tea with Ana', date='2026-12-02', time='16:30',"
+            ' duration_minutes=45, location="Mario\'s")',
             0.41,
             "execute",
         ),

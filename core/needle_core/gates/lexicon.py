@@ -22,12 +22,17 @@ FUNCTION_WORDS = word_set(
     hi hello hey ok okay oh um uh now there here some any one want need like let help sure well very really bit
     something cheers advance sorry again quick quickly kindly asap yes yeah alright"""
 )
+IRREGULAR_PASTS = {"paid": "pay", "sent": "send", "bought": "buy", "sold": "sell", "wrote": "write"}
+ON = "#|on_enable"
+UP = "#|up_increase"
 PRONOUNS = word_set("it its that this them those these they their there him her his she he one ones same")
 
 
 @lru_cache(maxsize=50_000)
 def stem(word: str) -> str:
-    return Stemmer("english", 0).stemWord(word)  # One each time, since a stemmer must not be shared by threads.
+    return Stemmer("english", 0).stemWord(
+        IRREGULAR_PASTS.get(word, word)
+    )  # One each time, since a stemmer must not be shared by threads.
 
 
 @lru_cache(maxsize=50_000)
@@ -66,7 +71,3 @@ def _read() -> tuple[dict[str, set[str]], dict[str, set[str]]]:
             for word in side.split():
                 groups[stem(word)].add(mark + "_".join(line.split()[:2]))
     return groups, classes
-
-
-ON = "#|on_enable"
-UP = "#|up_increase"

@@ -147,6 +147,7 @@ def _cross_check(calls: list[CheckedCall], sources: Sources, usage: Usage, rival
         swaps.check_roles(checked, request)
         opposites.check_polarity(checked, usage.calls, request, usage.live)
         if not sources.finished:
+            opposites.check_change(checked, request)
             opposites.check_verb(checked, request, rivals, usage.live - usage.used)
     swaps.check_pairing(calls, request)
     is_explained = any(finding.kind not in ("ambiguous", "untrusted") for each in calls for finding in each.findings)

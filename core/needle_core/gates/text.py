@@ -10,7 +10,7 @@ from needle_core.gates.lexicon import FUNCTION_WORDS, Senses, senses
 
 _UNSPACED = "\u0e00-\u0eff\u3040-\u30ff\u3400-\u9fff\uac00-\ud7af"  # Scripts whose words run together.
 _LETTERS = rf"(?:[^\W\d_{_UNSPACED}][\u0300-\u036f]*)+"
-_WORD = re.compile(rf"\d+(?:[.,]\d+)*|[a-z]+n['’]t\b|{_LETTERS}|[{_UNSPACED}$€£¥₹₩%]", re.IGNORECASE)
+_WORD = re.compile(rf"\d+(?:[.,]\d+)*|[a-z]+n['’]t\b|{_LETTERS}|[{_UNSPACED}$€£¥₹₩%&]", re.IGNORECASE)
 _CAMEL_HUMP = re.compile(r"(?<=[a-z0-9])(?=[A-Z])|(?<=[A-Z])(?=[A-Z][a-z]{2})")
 _TITLES = r"(?<!\b[MDSJ][rst])(?<!\bMrs)(?<!\b[A-Za-z])"
 SENTENCE_BREAK = re.compile(rf"(?:{_TITLES}\.|[!?;…]|\.\.+)[\"”']?(?=\s|$)|\n")
@@ -38,7 +38,7 @@ def fold(text: str) -> str:
     """Lower case, without accents or apostrophes."""
     if not text.isascii():
         text = re.sub("[\u0300-\u036f’]", "", unicodedata.normalize("NFKD", text))
-    return text.casefold().replace("'", "")
+    return text.casefold().replace("'", "").replace("&", "and")
 
 
 def words(text: str) -> list[Word]:

@@ -8,10 +8,11 @@ from typing import Any
 from needle_core.decoding.answer import Path
 from needle_core.decoding.schemas import Schema, branches, child, properties, subschemas
 from needle_core.decoding.tools import Tool
-from needle_core.gates.lexicon import Senses, is_a, word_set
+from needle_core.gates.lexicon import Senses, is_a, stem, word_set
 from needle_core.gates.reading.quantities import Unit, unit_named
 from needle_core.gates.text import Word, name_words, senses_of
 
+_MOMENTS = word_set("time date day hour minute schedule repeat recurrence cron delay frequency start")
 _NOT_UNITS = word_set("min second day month year")  # In a name, these are more often something else.
 _UNIT_IN_DESCRIPTION = re.compile(r"(?:\bin|\bof|many|\()\s*([a-z]+s)\b(?!\s+per|/)")
 _GIVES_EXAMPLES = re.compile(r"(?i)e\.?g\b|example|such as|like|instance")
@@ -23,9 +24,11 @@ class Profile:
     name: tuple[Word, ...]  # The words of the name that tell this tool from others.
     purpose: Senses  # Of the name and the description.
     vocabulary: Senses  # Of those, and of the arguments' names, descriptions and options.
+    verb: str  # The stem of the verb in its name, if it is an action. A past deed may be what a log is for.
     only_reads: bool
     is_arithmetic: bool  # One step of a sum, whose result the next step takes.
     takes_condition: bool  # An alert or a rule, whose condition is its argument.
+    takes_moment: bool
 
 
 @lru_cache(maxsize=4096)
@@ -39,10 +42,14 @@ def profile(tool: Tool) -> Profile:
     # The first verb decides: "get_order" reads, and "set_status" does not.
     leading = [word.text for word in name] + [word.text.removesuffix("s") for word in description[:1]]
     verb = next((word for word in leading if is_a(word, "command", "read_only")), "")
+    is_action = verb in leading[: len(name)] and not (is_arithmetic or is_a(verb, "read_only", "generic", "recording"))
+    vocabulary = purpose | senses_of(name_words(" ".join(str(part) for parts in details for part in parts)))
     return Profile(
+        verb=stem(verb) if is_action else "",
+        takes_moment=any(stem(word) in vocabulary for word in _MOMENTS),
         name=tuple(word for word in name if word.is_content and not is_a(word.text, "generic")),
         purpose=purpose,
-        vocabulary=purpose | senses_of(name_words(" ".join(str(part) for parts in details for part in parts))),
+        vocabulary=vocabulary,
         only_reads=is_arithmetic or is_a(verb, "read_only"),
         is_arithmetic=is_arithmetic,
         takes_condition=any(is_a(word.text, "trigger") for word in (*name, *description)),

@@ -19,15 +19,21 @@ PROHIBITION = _cue(rf"""
         )\b )
       | no\s+(?:need|reason|longer\s+(?:want|need)) | need{_NOT} | refrain\s+from | hold\s+off
       | (?:under\s+no\s+circumstances|on\s+no\s+account|no\s+way)
-      | (?:not|never)\s+(?:asking|after|want|(?:going|ready|trying|looking|supposed|allowed)\s+to)
+      | (?:not|never)\s+(?:asked|asking|after|want|(?:going|ready|trying|looking|supposed|allowed)\s+to)
       | (?:did|does){_NOT}\s+(?:ask|want|say|need)
       | (?:nobody|no\s+one)\s+(?:should|must|asked|is\s+to) | (?:i|we)\s+(?:won['’]?t|will\s+not|refuse\s+to)
       | (?:avoid|without) (?=\s+\w+ing\b)
       | (?:stop|quit) (?=\s+(?:turn|switch|sett|send|lock|unlock|open|clos|pay|order|book|delet|chang|cancell?)ing\b)
     )\b""")
 
+# These forbid only when a called tool's verb follows closely.
+NEGATOR = _cue(r"""
+    \b(?<!why[ ]) (?: \w+n['’]t | cannot | not | no(?!\W\W) | never | nobody | neither | mistake | regret | stop\s+trying )\b
+    (?!\s+(?:forget|worry|hesitate|mind|only|let|already)\b)""")
+
 EXCLUSION = _cue(r"""
-    \b(?: except | apart\s+from | other\s+than | instead\s+of | rather\s+than | excluding
+    \b(?: except | apart\s+from | other\s+than | instead\s+of | rather\s+than | excluding | besides | (?<=thing[ ])but | (?<=all[ ])but
+        | (?<=but[ ])no | (?<=\d[ ])not
         | (?: ^ | (?<=,[ ]) | (?<=but[ ]) | (?<=and[ ]) ) not (?!\s+(?:sure|only|too|\w+ing)\b)
         | (?:leave|keep) (?=[^,.]{0,80}\b(?:alone|untouched|unchanged|as\s+(?:it\s+is|they\s+are|is))\b)
     )\b""")
@@ -39,16 +45,27 @@ RETRACTION = _cue(r"""
     (?: never\s?mind | nvm | forget\s+(?:about\s+)?(?:it|that|i\s+\w+) | just\s+kidding | on\s+second\s+thoughts?
       | (?:scratch|cancel|ignore|disregard|strike|scrap)\s+that (?!\s*\w) | (?:i(?:['’]ve)?\s+)?changed\s+my\s+mind
       | i\s+meant? | make\s+that | correction | oops | no\W+(?:wait|sorry) | wait\W+no | actually
-      | (?:wait|no|nah|sorry) (?=\s*(?:[,.!]|$)) | (?:don['’]?t(?:\s+bother)?|maybe\s+not|not\s+(?:yet|now)) (?=\W*$)
+      | (?:wait|no|nah|sorry) (?=\s*(?:[,.!]|$)) | (?:don['’]?t(?:\s+bother)?|maybe\s+not|not\s+(?:yet|now)|no\s+thanks) (?=\W*$)
     )\b
     | \b(?: no\W+wait | wait\W+no | never\s?mind | scratch\s+that | actually\s+no )\b""")
 
 REPORT = _cue(r"""
-    \b(?: said | says | saying | wrote | writes | texted | emailed | reads
+    \b(?: (?<!\bi[ ])said | wants\s+me | says | saying | wrote | writes | texted | emailed | reads
         | (?:told|tells|telling|asked|asks|asking)\s+(?:me|us|him|her|them)
         | (?:yell|shout|scream|whisper|suggest|joke?)(?:s|ed|ing)
         | the\s+(?:phrase|sentence|words|command) | (?:what\s+does|if\s+i\s+say) (?=\s+["“'‘])
         | how\s+(?:do|would)\s+(?:you|i)\s+say
+    )\b""")
+
+# A clause that opens like this asks about an action, and not for it.
+QUESTION = _cue(r"""
+    (?:(?:and|but|so|hey)\s+)?
+    (?: did | does | is | are | was | were | has | who | why(?!\s+(?:don|not)) | when | how\s+(?:much|long|often)
+      | (?:would|will)\s+it | can(?=\s+(?!you|i\b|we)[^?]*\bbe\b) )\b (?!\s+(?:it|there)\s+(?:be\s+)?(?:possible|ok|a\s+way|any))""")
+
+DEFERRAL = _cue(r"""
+    \b(?: later | remind\s+me | wait\s+(?:until|till|for) | after\s+(?:dinner|lunch|breakfast|work|dark|sunset)
+        | every\s+(?:morning|evening|night|hour|week|month|\w*day) | at\s+(?:sunset|sunrise|dusk|dawn|bedtime)
     )\b""")
 
 SUPPOSITION = _cue(r"""
@@ -59,10 +76,12 @@ SUPPOSITION = _cue(r"""
     )\b""")
 
 # Before "if", these make it mean "whether", or make it a courtesy.
-NOT_A_CONDITION = _cue(r"\b(?:check|see|know|me|out|even|ask|wonder|wondering|verify|determine|great|nice|mind)$")
+NOT_A_CONDITION = _cue(
+    r"\b(?:check|see|know|me|out|even|ask|wonder|wondering|verify|determine|remember|sure|great|nice|mind)$"
+)
 CONDITION = _cue(r"""
     \b(?: if (?!\s+(?:you|possible|any|so|not|needed|necessary|available|that(?:['’]?s|\s+is)
-                     |it['’]?s\s+(?:ok|okay|not\s+too|possible))\b)
+                     |it['’]?s\s+(?:ok|okay|not\s+(?:too|already)|possible))\b)
         | unless | in\s+case | provided\s+that | as\s+(?:soon|long)\s+as (?!\s+(?:possible|you\s+can))
-        | (?:when|whenever|once|after) (?=\s+(?:i|we|he|she|they|it)\b | \s+(?:the|my)\s+\w+\s+(?:is|has|\w+s)\b)
+        | (?:when|whenever|once|after) (?=\s+(?:i|we|he|she|they|it)\b | \s+(?:(?:the|my)\s+)?\w+\s+(?:is|has|\w+s)\b)
     )\b""")

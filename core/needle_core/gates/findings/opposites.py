@@ -4,10 +4,12 @@ from needle_core.decoding.tools import Tool
 from needle_core.gates.evidence.choices import flag_subject, named_options, stated_flags
 from needle_core.gates.evidence.profiles import profile, slot_at
 from needle_core.gates.evidence.traces import CheckedCall, Traced, words_of
-from needle_core.gates.lexicon import has_opposite, is_a, opposites, stem
+from needle_core.gates.lexicon import UP, has_opposite, is_a, opposites, stem
 from needle_core.gates.reading.passages import Passage
 from needle_core.gates.reading.polarity import polar_words
 from needle_core.gates.text import name_words, senses_of
+
+_RELATIVE = frozenset(map(stem, ("adjust", "delta", "step", "offset", "relative", "amount", "move", "shift")))
 
 
 def check_polarity(checked: CheckedCall, calls: list[CheckedCall], request: Passage, live: set[int]) -> None:
@@ -24,7 +26,8 @@ def check_polarity(checked: CheckedCall, calls: list[CheckedCall], request: Pass
     for word in () if checked.profile.only_reads else checked.profile.name:
         against = polar_words(request, opposites(word.senses) - own) & free - checked.used
         # "Remove the item that I added" does not ask to add, and nor does `list_bookings` book.
-        against = {index for index in against if not request.word_at(index).endswith(("ed", "ing"))}
+        is_kept = request.has(live, {"keep", "leave", "stay"})
+        against = {index for index in against if is_kept or not request.word_at(index).endswith(("ed", "ing"))}
         is_verb = not word.text.endswith(("ed", "ing", "s"))
         if (
             against
@@ -40,6 +43,16 @@ def check_polarity(checked: CheckedCall, calls: list[CheckedCall], request: Pass
             checked.find("contradicted", message, traced.slot)
 
 
+def check_change(checked: CheckedCall, request: Passage) -> None:
+    """The 10 of "turn it up by 10" is no value for a tool that sets a level."""
+    directions = opposites([UP]) | {UP}
+    if checked.profile.vocabulary.isdisjoint(directions | _RELATIVE) and request.matching(directions):
+        for traced in (traced for traced in checked.stated if not isinstance(traced.value, str)):
+            if all(request.word_at(place.start - 1) == "by" for place in traced.places):
+                message = f"The request changes something by {traced.value}, but {traced.slot} would be set to it."
+                checked.find("contradicted", message, traced.slot)
+
+
 def check_verb(checked: CheckedCall, request: Passage, rivals: list[Tool], free: set[int]) -> None:
     """The verb of a call's clause must not be another tool's, when nothing in the request is this tool's."""
     about = checked.profile
@@ -49,6 +62,16 @@ def check_verb(checked: CheckedCall, request: Passage, rivals: list[Tool], free:
         return
     verb = request.words[verbs[0]]
     if is_a(verb.text, "generic") or verb.senses & about.vocabulary:
+        return
+    can_undo = any(sense.startswith("!") for sense in about.vocabulary) or any(
+        each.is_choice for each in checked.values
+    )
+    if (
+        is_a(verb.text, "undoing")
+        and not can_undo
+        and any(is_a(word.text, "creating") for word in name_words(checked.tool.name))
+    ):
+        checked.find("contradicted", f'The request says "{verb.text}", the opposite of {checked.tool.name}.')
         return
     for rival in (
         tool for tool in rivals if [stem(word.text) for word in name_words(tool.name)[:1]] == [stem(verb.text)]

@@ -8,7 +8,7 @@ from itertools import chain, islice
 
 from needle_core.gates.evidence.traces import CheckedCall, words_of
 from needle_core.gates.findings import cues
-from needle_core.gates.lexicon import PRONOUNS, is_a, stem, word_set
+from needle_core.gates.lexicon import IRREGULAR_PASTS, PRONOUNS, is_a, stem, word_set
 from needle_core.gates.reading.passages import Passage
 from needle_core.gates.reading.polarity import polar_words
 from needle_core.gates.text import QUOTATION, senses_of
@@ -18,11 +18,12 @@ MAX_ASIDES = 50
 _MESSAGES: dict[Kind, str] = {
     "negated": 'The request rules out {tool}: "{words}".',
     "retracted": 'The request takes back "{words}".',
-    "quoted": '"{words}" is reported speech, not a request for {tool}.',
+    "quoted": '"{words}" speaks of {tool}, and does not ask for it.',
     "conditional": '{tool} is asked for only under a condition, or as a supposition: "{words}".',
 }
 _DICTATING = word_set("saying says reads asking telling")
-_WANTING = word_set("want need wish think")
+_WANTING = word_set("want need wish think asked")
+_STATES = word_set("want need like be is are get have keep sure should must")  # "I want it locked"
 _RELATIVES = word_set("that which they who")
 
 
@@ -47,7 +48,12 @@ class Stance:
         self.passage, self.calls = passage, calls
         self.stated = [traced for checked in calls for traced in checked.stated if passage.source == "request"]
         found = chain(
-            self._prohibitions(), self._exclusions(), self._retractions(), self._reports(), self._conditions()
+            self._prohibitions(),
+            self._exclusions(),
+            self._retractions(),
+            self._reports(),
+            self._conditions(),
+            self._mentions(),
         )
         self.asides = list(islice((aside for aside in found if aside.place), MAX_ASIDES))
         self.live = set(range(len(passage.words))).difference(
@@ -98,6 +104,11 @@ class Stance:
                 is_general = passage.word_at(cue.stop) == "do" and len(passage.content(rest)) <= 2
                 yield Aside("negated", sentence if is_general else rest, cue)
 
+        for cue, clause in self._cues(cues.NEGATOR):
+            rest = range(cue.start, clause.stop)
+            if not self._verbs.isdisjoint(rest[: len(cue) + 3]) and not self._sets_flag(rest):
+                yield Aside("negated", rest, cue)
+
     def _exclusions(self) -> Iterator[Aside]:
         passage = self.passage
         for cue, clause in self._cues(cues.EXCLUSION):
@@ -130,14 +141,35 @@ class Stance:
             if is_command and not is_value and not (is_dictation and self._in_values.intersection(speech)):
                 yield Aside("quoted", speech, range(clause.start, cue.stop))
 
+    def _mentions(self) -> Iterator[Aside]:
+        """A verb in quotes, in a question or in the past tense: "did you unlock it?", "Tom unlocked it"."""
+        passage = self.passage
+        for verb in sorted(self._verbs):
+            clause = passage.clause_of(verb)
+            quoted = next((place for place in self._quotations if verb in place), range(0))
+            is_past = clause.start < verb and (
+                passage.word_at(verb).endswith("ed") or passage.has([verb], IRREGULAR_PASTS)
+            )
+            if 0 < len(quoted) < len(passage.words):
+                yield Aside("quoted", quoted, quoted)
+            elif cues.QUESTION.match(passage.quote(clause)) or (is_past and not passage.has(clause, _STATES)):
+                yield Aside("quoted", clause, clause[:1])
+
     def _conditions(self) -> Iterator[Aside]:
         passage, used = self.passage, words_of(self.stated)
         only_reads = all(checked.profile.only_reads for checked in self.calls)
         for cue, clause in self._cues(cues.SUPPOSITION) if not only_reads else ():
             yield Aside("conditional", range(cue.start, clause.stop), cue)
+        can_wait = only_reads or any(each.profile.takes_condition or each.profile.takes_moment for each in self.calls)
+        for cue, _ in self._cues(cues.DEFERRAL) if not can_wait else ():
+            if used.isdisjoint(cue):
+                yield Aside("conditional", passage.sentence_of(cue.start), cue)
         for cue, clause in self._cues(cues.CONDITION):
             sentence = passage.sentence_of(cue.start)
-            if cue.start > clause.start and cues.NOT_A_CONDITION.match(passage.word_at(cue.start - 1)):
+            is_indirect = (
+                cues.NOT_A_CONDITION.match(passage.word_at(cue.start - 1)) or passage.word_at(cue.start - 2) == "ask"
+            )
+            if cue.start > clause.start and is_indirect:
                 continue
             clauses = [other for other in passage.clauses if other.start in sentence]
             is_question = any(passage.has_class(other[:2], "question") for other in clauses)
@@ -165,7 +197,7 @@ class Stance:
             return False
         subject = passage.word_at(cue.start - 1)
         if subject in ("i", "we"):
-            return not passage.has(range(cue.stop, cue.stop + 2), _WANTING)
+            return not passage.has(range(cue.start, cue.stop + 2), _WANTING)
         return subject in _RELATIVES or (subject.endswith("s") and not passage.has_class([cue.stop], "command"))
 
     def _sets_flag(self, place: range) -> bool:
@@ -173,6 +205,12 @@ class Stance:
         flags = words_of(traced for traced in self.stated if traced.value is False).intersection(place)
         is_reversed = any(sense.startswith("!") for index in flags for sense in self.passage.words[index].senses)
         return bool(flags) and not is_reversed and len(place) < len(self.passage.words) - 1
+
+    @cached_property
+    def _verbs(self) -> set[int]:
+        """Where the passage uses the verb of a called tool that changes something."""
+        verbs = [checked.profile.verb for checked in self.calls if checked.profile.verb]
+        return self.passage.matching(verbs) - self._in_values
 
     @cached_property
     def _quotations(self) -> list[range]:

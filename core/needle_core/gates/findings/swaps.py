@@ -3,7 +3,7 @@
 from itertools import combinations
 
 from needle_core.gates.evidence.profiles import Slot
-from needle_core.gates.evidence.traces import CheckedCall, Traced
+from needle_core.gates.evidence.traces import CheckedCall, Traced, words_of
 from needle_core.gates.lexicon import is_a, word_set
 from needle_core.gates.reading.passages import Passage
 from needle_core.gates.text import senses_of
@@ -17,6 +17,9 @@ _SHARING = word_set("each both same square equal all cube")
 def check_roles(checked: CheckedCall, request: Passage) -> None:
     """Two arguments must not hold the same words, nor each stand beside the other's name."""
     values = [traced for traced in checked.stated if not traced.is_flag][:MAX_COMPARED]
+    for traced in (traced for traced in values if traced.is_text):
+        if _is_filler(traced, checked, request):
+            checked.find("missing", f"{checked.tool.name} needs a value for {traced.slot.label}.", traced.slot)
     for one, other in combinations(values, 2):
         if one.slot.name == other.slot.name or one.slot.path[:-1] != other.slot.path[:-1]:
             continue
@@ -45,6 +48,16 @@ def check_pairing(calls: list[CheckedCall], request: Passage) -> None:
     for one, other in combinations(calls[:MAX_COMPARED], 2) if "respectively" not in request.text else ():
         if len(clauses(one, other)) == 2 and clauses(one, other) == clauses(other, one):
             other.find("contradicted", f"The values of {one.tool.name} and {other.tool.name} seem to be mixed up.")
+
+
+def _is_filler(traced: Traced, checked: CheckedCall, request: Passage) -> bool:
+    """Words that have another job: "today" as a city, or "text Ann" as the text to send to Ann."""
+    if any(is_a(word.text, "entity") for word in traced.slot.name[-1:]):
+        return any(traced.places == [place] and not day.is_period for place, day in request.dates)
+    others = words_of(other for other in checked.stated if other is not traced and len(other.places) == 1)
+    content = set(request.content(traced.indices))
+    is_repeated = bool(content & others) and content <= others | request.having([checked.profile.purpose])
+    return traced.slot.is_free_text and is_repeated and min(content) == min(request.content(range(len(request.words))))
 
 
 def _share_words(one: Traced, other: Traced) -> bool:

@@ -3,10 +3,11 @@
 import re
 from collections.abc import Iterator
 from functools import cached_property
+from itertools import pairwise
 
 from needle_core.gates.evidence.choices import flag_subject, named_options, stated_flags
 from needle_core.gates.evidence.traces import CheckedCall, words_of
-from needle_core.gates.lexicon import word_set
+from needle_core.gates.lexicon import is_a, word_set
 from needle_core.gates.reading.passages import Passage
 from needle_core.gates.reading.quantities import Quantity
 from needle_core.gates.text import QUOTATION
@@ -41,10 +42,13 @@ class Usage:
         moments = [place for place, day in request.dates if not day.is_period]
         moments += [place for place, time in request.times if not time.is_period]
         in_moments = {index for place in moments for index in place}
-        places = [place for place in moments if len(place) > 2 or not request.has(place[-1:], _PRESENT)]
+        # An alarm for 7 is for tomorrow anyway.
+        implied = _PRESENT | {"tomorrow"} if any(place.start in self.used for place, _ in request.times) else _PRESENT
+        implied = _PRESENT if any(slot.is_date for slot in self.unfilled) else implied
+        places = [place for place in moments if len(place) > 2 or not request.has(place[-1:], implied)]
         numbers = ((place, quantity) for place, quantity in request.quantities if in_moments.isdisjoint(place))
         places += [place for place, quantity in numbers if not self._is_incidental(place, quantity)]
-        places += [*self._options(), *self._names(in_moments)]
+        places += [*self._units(), *self._options(), *self._names(in_moments)]
         places = [place for place in places if place.start in self.live and self.used.isdisjoint(place)]
         return list(dict.fromkeys([*self._indivisibles(in_moments), *places, *self._flags()]))
 
@@ -55,6 +59,7 @@ class Usage:
             clause = request.clause_of(place.start)
             is_served = not self.used.isdisjoint(clause) or len(request.clauses) == 1
             is_story = request.word_at(place[-1]) == "ago" and not any(slot.is_date for slot in self.unfilled)
+            is_story = is_story or (not is_served and request.has(clause[:2], {"m", "s", "was"}) and not self.unfilled)
             if not is_story and (is_served or len(self.unexplained.intersection(clause).difference(place)) <= 1):
                 meant.append(place)
         return [*meant, *self._items()]
@@ -66,11 +71,27 @@ class Usage:
         is_spelt = not (quantity.unit or request.word_at(place.start).isdigit())
         if quantity.is_vague or (is_spelt and quantity.values[0] in (len(self.calls), *map(len, lists))):
             return True
+        is_old_value = request.word_at(place.start - 1) == "from" and request.word_at(place.stop) == "to"
+        if is_old_value and place.stop + 1 in self.used and not self._has_room("integer", "number"):
+            return True
         start = request.words[place.start].start
         if re.search(r"(?:[A-Za-z]-?|\^)$", request.text[max(start - 2, 0) : start]):
             return True
         counts_a_noun = place.stop in self.unexplained and place.stop in request.clause_of(place.start)
         return counts_a_noun and not quantity.unit and not self._has_room("integer", "number")
+
+    def _units(self) -> Iterator[range]:
+        """The word after an amount, when the unit or currency argument did not come from it: "20 yen"."""
+        unstated = [traced.slot for checked in self.calls for traced in checked.values if not traced.places]
+        if any(slot.options and is_a(word.text, "measure") for slot in self.unfilled + unstated for word in slot.name):
+            for place, _ in self.request.quantities:
+                word = place.stop
+                if (
+                    place.start in self.used
+                    and word in self.unexplained
+                    and word in self.request.clause_of(place.start)
+                ):
+                    yield range(word, word + 1)
 
     def _options(self) -> Iterator[range]:
         for slot in self.unfilled:
@@ -126,6 +147,17 @@ class Usage:
                 yield after
             elif start in items and len(before) > 1 and self._is_spare(joint - 1) and self.used.isdisjoint(before):
                 yield before[-1:]
+
+        for clause, following in pairwise(request.clauses):  # "The hall, den and loft"
+            content = request.content(clause)
+            is_listed = clause.start - 1 in items and request.word_at(following.start) in ("and", "or")
+            if (
+                is_listed
+                and 0 < len(content) <= 2
+                and all(map(self._is_spare, content))
+                and not request.has(clause, STATING)
+            ):
+                yield clause
 
     def _is_spare(self, index: int) -> bool:
         """Whether a word could be one more value: an unexplained noun, or another option of a filled argument."""

@@ -77,7 +77,8 @@ class DateReader:
         year = int(given) if (given := match["year"] or (shared and shared[1])) else None
         if match["which_year"]:
             year = self.today.year + forms.SHIFTS.get(match["which_year"], 0)
-        return self._moment(match, self._in_year(forms.MONTHS.index(match["month"][:3]) + 1, int(match["day"]), year))
+        days = self._in_year(forms.MONTHS.index(match["month"][:3]) + 1, int(match["day"]), year)
+        return self._moment(match, days) or Moment(*match.span(), ())
 
     def _end_of_range(self, match: Match) -> Moment[date] | None:
         """The bare day in "March 3 to 9" or "3-9 March"."""
