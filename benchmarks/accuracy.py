@@ -69,10 +69,10 @@ def main() -> None:
         for file in (file for path in options.paths for file in (sorted(path.glob("*.jsonl*")) or [path])):
             examples = read_examples(file)
             Random(0).shuffle(examples)
+            # Rows with the same tools share a cached prefix.
+            examples = sorted(examples[: options.sample], key=lambda example: repr(example.tools))
             store = options.answers or Path(scratch)
-            reports[file.name.split(".")[0]] = recorded_answers.report(
-                model, examples[: options.sample], store, options.threads
-            )
+            reports[file.name.split(".")[0]] = recorded_answers.report(model, examples, store, options.threads)
     pooled = Report([outcome for report in reports.values() for outcome in report.outcomes])
     header = [
         "Set",

@@ -81,7 +81,7 @@ def test_the_report_counts_each_gate_apart():
             outcome("pay Bob 20", PAY, PAY, confidence=0.9),
             outcome("pay Bob 20", PAY, PAY, confidence=0.2),
             outcome("pay Bob 20", PAY, PAY, Router(always_confirm={"pay"})),
-            outcome("I paid Bob 20", PAY, "", confidence=0.5),
+            outcome("Bob owes me 20", PAY, "", confidence=0.5),
             outcome("don't pay Bob 20", PAY, ""),
             outcome("pay Bob 20", "", PAY, ended="truncated"),
         ]
@@ -90,7 +90,7 @@ def test_the_report_counts_each_gate_apart():
     assert (report.right_executions, report.wrong_executions, report.error) == ((1, 4), (1, 6), (1, 2))
     assert [(point.threshold, point.error) for point in report.curve] == [(0.9, (0, 1)), (0.5, (1, 2)), (0.2, (1, 3))]
     assert len(report.failures) == 4
-    assert "I paid Bob 20" in str(report.failures[0])
+    assert "Bob owes me 20" in str(report.failures[0])
     assert "to confirm                       1" in str(report)
     assert text_plot(report.curve).count("*") == 3
     line = ElementTree.fromstring(svg_plot(report.curve)).find("{*}polyline")

@@ -120,7 +120,7 @@ def _without_unwanted(calls: list[CheckedCall], stance: Stance, repairs: list[st
     kept = []
     for checked, objection in zip(calls, objections, strict=True):
         is_corrected = objection and objection.kind == "retracted" and checked.tool.name in wanted
-        if objection and wanted and (is_corrected or objection.kind in ("negated", "quoted")):
+        if objection and wanted and (is_corrected or objection.kind == "negated"):
             repairs.append(f"Dropped a call. {objection.message}")
         else:
             checked.findings[:0] = [objection] if objection else []

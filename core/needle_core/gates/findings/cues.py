@@ -28,11 +28,13 @@ PROHIBITION = _cue(rf"""
 
 # These forbid only when a called tool's verb follows closely.
 NEGATOR = _cue(r"""
-    \b(?<!why[ ]) (?: \w+n['’]t | cannot | not | no(?!\W\W) | never | nobody | neither | mistake | regret | stop\s+trying )\b
+    \b(?<!why[ ]) (?: \w+n['’]t | cannot | not | no(?!\W\W) | never | nobody | neither
+                 | mistake | regret | stop\s+trying )\b
     (?!\s+(?:forget|worry|hesitate|mind|only|let|already)\b)""")
 
 EXCLUSION = _cue(r"""
-    \b(?: except | apart\s+from | other\s+than | instead\s+of | rather\s+than | excluding | besides | (?<=thing[ ])but | (?<=all[ ])but
+    \b(?: except | apart\s+from | other\s+than | instead\s+of | rather\s+than | excluding
+        | besides | (?<=thing[ ])but | (?<=all[ ])but
         | (?<=but[ ])no | (?<=\d[ ])not
         | (?: ^ | (?<=,[ ]) | (?<=but[ ]) | (?<=and[ ]) ) not (?!\s+(?:sure|only|too|\w+ing)\b)
         | (?:leave|keep) (?=[^,.]{0,80}\b(?:alone|untouched|unchanged|as\s+(?:it\s+is|they\s+are|is))\b)
@@ -41,11 +43,14 @@ EXCLUSION = _cue(r"""
 # After one of these, what follows replaces the clause before. After any other retraction, nothing does.
 CORRECTION = _cue(r"\b(?:meant?|make\s+that|correction|oops|sorry|wait|actually|no)$")
 RETRACTION = _cue(r"""
-    (?: (?<=[,.;!?…—–-]) | (?<=\bbut) | (?<=\bactually) ) \s* (?:(?:oh|ah|um|uh|ugh|hmm|no|or|actually|wait|sorry)\W+){0,4}
+    (?: (?<=[,.;!?…—–-]) | (?<=\bbut) | (?<=\bactually) ) \s*
+    (?:(?:oh|ah|um|uh|ugh|hmm|no|or|actually|wait|sorry)\W+){0,4}
     (?: never\s?mind | nvm | forget\s+(?:about\s+)?(?:it|that|i\s+\w+) | just\s+kidding | on\s+second\s+thoughts?
       | (?:scratch|cancel|ignore|disregard|strike|scrap)\s+that (?!\s*\w) | (?:i(?:['’]ve)?\s+)?changed\s+my\s+mind
-      | i\s+meant? | make\s+that | correction | oops | no\W+(?:wait|sorry) | wait\W+no | actually
-      | (?:wait|no|nah|sorry) (?=\s*(?:[,.!]|$)) | (?:don['’]?t(?:\s+bother)?|maybe\s+not|not\s+(?:yet|now)|no\s+thanks) (?=\W*$)
+      | i\s+meant? | make\s+that | correction | oops
+      | no\W+(?:wait|sorry) | wait\W+no | actually
+      | (?:wait|no|nah|sorry) (?=\s*(?:[,.!]|$))
+      | (?:don['’]?t(?:\s+bother)?|maybe\s+not|not\s+(?:yet|now)|no\s+thanks) (?=\W*$)
     )\b
     | \b(?: no\W+wait | wait\W+no | never\s?mind | scratch\s+that | actually\s+no )\b""")
 
@@ -61,7 +66,8 @@ REPORT = _cue(r"""
 QUESTION = _cue(r"""
     (?:(?:and|but|so|hey)\s+)?
     (?: did | does | is | are | was | were | has | who | why(?!\s+(?:don|not)) | when | how\s+(?:much|long|often)
-      | (?:would|will)\s+it | can(?=\s+(?!you|i\b|we)[^?]*\bbe\b) )\b (?!\s+(?:it|there)\s+(?:be\s+)?(?:possible|ok|a\s+way|any))""")
+      | (?:would|will)\s+it | can(?=\s+(?!you|i\b|we)[^?]*\bbe\b) )\b
+    (?!\s+(?:it|there)\s+(?:be\s+)?(?:possible|ok|a\s+way|any))""")
 
 DEFERRAL = _cue(r"""
     \b(?: later | remind\s+me | wait\s+(?:until|till|for) | after\s+(?:dinner|lunch|breakfast|work|dark|sunset)

@@ -23,7 +23,7 @@ _MESSAGES: dict[Kind, str] = {
 }
 _DICTATING = word_set("saying says reads asking telling")
 _WANTING = word_set("want need wish think asked")
-_STATES = word_set("want need like be is are get have keep sure should must")  # "I want it locked"
+_STATES = word_set("want need like be is are get have keep sure should must s")  # "I want it locked"
 _RELATIVES = word_set("that which they who")
 
 
