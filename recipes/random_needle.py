@@ -19,6 +19,8 @@ _PAIRS = (
 )  # fmt: skip
 MARKERS = ["<|im_start|>", "<|im_end|>", *(f"<{slash}{name}>" for name in _PAIRS for slash in ("", "/"))]
 
+_HIGH_BYTES = slice(4 + len(MARKERS) + 128, 4 + len(MARKERS) + 256)
+
 # The Lloyd-Max levels of a normal distribution at 2, 3 and 4 bits, scaled for unit-norm groups of 128.
 _POSITIVE_LEVELS = (
     (0.4528, 1.5104),
@@ -89,7 +91,11 @@ def random_archive(network: NeedleNetwork, tokenizer: bytes, bits: int = 2, seed
 
     def weight(name: str, shape: tuple[int, ...]) -> Tensor:
         part = name.rpartition(".")[2]
-        if part == "embedding" or part.startswith("phi_"):
+        if part == "embedding":
+            table = matrix(shape, 4, 0.04)
+            table.scales[_HIGH_BYTES] /= 8  # needle-rs aborts when a model writes half a UTF-8 character.
+            return table
+        if part.startswith("phi_"):
             return matrix(shape, 4, 0.04)
         if part == "tables" or part.endswith("_proj"):
             return matrix(shape, bits, 1.0 if part == "tables" else 0.04)
