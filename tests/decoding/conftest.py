@@ -15,7 +15,7 @@ def needle2(needle2_path):
 
 @pytest.fixture(scope="session")
 def smollm2():
-    return load_model("smollm2-tools")
+    return load_model("smollm2-tools", threads=1)
 
 
 @pytest.fixture(scope="session")

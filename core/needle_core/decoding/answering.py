@@ -21,7 +21,7 @@ from needle_core.model import Model
 MAX_TOKENS = 512
 MIN_ANSWER_ROOM = 64
 # By family: the largest catalogue that is shown whole, and how many tools of a larger one are.
-WHOLE_CATALOGUE = {"needle3": 20, "needle2": 5, "llama": 6}
+WHOLE_CATALOGUE = {"needle3": 20, "needle2": 5, "llama": 8}
 SHORTLIST = {"needle3": 8, "needle2": 5, "llama": 5}
 WHOLE_CATALOGUE_CHARACTERS = 16_000
 # From this many answers at once, passes are shared anyway and a wrong draft is pure loss.
