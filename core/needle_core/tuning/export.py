@@ -53,7 +53,7 @@ class LlamaTuning(Lora):
     def export(self, path: Path) -> None:
         stored, random = self._checkpoint.weights, np.random.default_rng(self._seed)
         adapted = {name: matrix + _dither(stored[name], random) for name, matrix in _adapted(self).items()}
-        write_quantized(path, replace(self._checkpoint, weights=stored | adapted))
+        write_quantized(path, replace(self._checkpoint, weights={**stored, **adapted}))
 
 
 def rounded(matrix: Tensor, levels: Floats) -> Tensor:

@@ -21,7 +21,7 @@ from needle_core.weights.store import ModelName, calibration_beside
 
 FilePath = str | os.PathLike[str]
 
-LEARNING_RATES = {"needle3": 1e-3, "needle2": 1e-3, "llama": 8e-4}
+LEARNING_RATES = {"needle3": 1e-3, "needle2": 1e-3, "llama": 2e-3}
 MAX_RANK = 256
 CHECKPOINT_SECONDS = 30
 
@@ -49,7 +49,7 @@ def tune(
     tools: Iterable[Any] = (),
     system: str | None = None,
     validation: float | FilePath = 0.2,
-    epochs: int = 3,
+    epochs: int = 4,
     rank: int = 16,
     learning_rate: float | None = None,
     depth: int | None = None,

@@ -112,9 +112,16 @@ def _with_called(shortlist: Sequence[Tool], tools: Sequence[Tool], example: Exam
 def _reasoned(turn: Turn) -> Turn:
     """Needle 3 is always made to reason first, so an answer without reasoning would teach it another format."""
     steps = [
-        "; ".join(f"{key} {compact_json(value):.60}" for key, value in call.arguments.items()).replace('"', "'")
+        "; ".join(_derivation(key, value, turn.query or "") for key, value in call.arguments.items())
         or f"{call.name} needs no arguments"
         for call in turn.calls
     ]
     without_calls = "Done; respond." if turn.query is None else "No tool call fits this request."
     return replace(turn, reasoning=turn.reasoning or ". ".join(steps) or without_calls)
+
+
+def _derivation(key: str, value: Any, request: str) -> str:
+    """In the published model's own manner, such as `city 'Berlin' from query`."""
+    text = value if isinstance(value, str) else compact_json(value)
+    shown = f"'{text:.60}'" if isinstance(value, str) else f"{text:.60}"
+    return f"{key} {shown}{' from query' * (text.casefold() in request.casefold())}"
