@@ -41,7 +41,7 @@ _FORMAT_NOTES = {
     "time": "(HH:MM|24-hour HH:MM|in HH:MM format|24h time, e.g. 14:30)",
     "date-time": "(ISO 8601 date and time|YYYY-MM-DDTHH:MM:SS|in ISO 8601 format, e.g. 2024-01-31T09:00:00)",
 }
-_SPARE_ARGUMENTS = {
+_SPARE_ARGUMENTS: dict[str, Schema] = {
     "verbose": {"type": "boolean", "description": "Whether to include details", "default": False},
     "dry_run": {"type": "boolean", "description": "Only simulate the action"},
     "timeout_ms": {"type": "integer", "description": "How long to wait for the server", "default": 5000},

@@ -1,6 +1,7 @@
 """What surrounds a request: system text and the results of earlier calls."""
 
 import json
+from collections.abc import Callable
 from random import Random
 from typing import Any
 
@@ -67,7 +68,7 @@ def result(rng: Random, call: Call) -> Any:
         rng.choice(("name", "owner", "from")): values.TEXTS["person"](rng),
     }
     record = dict(rng.sample([*extras.items(), *call.arguments.items()], rng.randint(1, 4)))
-    shapes = (
+    shapes: tuple[Callable[[], Any], ...] = (
         lambda: choose(rng, "(ok|OK|done|Done.|success|Success|sent|saved|No results found.|None|null|)"),
         lambda: rng.choice((True, None, [], {"ok": True}, {"success": True}, {"status": "ok"})),
         lambda: rng.choice((amount, str(amount))),

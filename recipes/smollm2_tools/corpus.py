@@ -12,7 +12,7 @@ from random import Random
 from needle_core.conversation import Turn
 from needle_core.decoding.facts import keywords
 from needle_core.tuning.examples import Example, read_examples
-from recipes.smollm2_tools.expansion import Expansion
+from recipes.smollm2_tools.expansion import Expansion, ToolSet
 from recipes.smollm2_tools.signatures import Schema
 from recipes.smollm2_tools.templates import FOLDER, read_toolsets
 
@@ -59,8 +59,7 @@ class Corpus:
     """One side of the split. Tool sets are held out whole, by title; public rows one by one, by request."""
 
     def __init__(self, public: Path | None, held_out: bool) -> None:
-        toolsets = [toolset for path in sorted(FOLDER.glob("*.txt")) for toolset in read_toolsets(path, draws=1)[0]]
-        self.toolsets = [each for each in toolsets if each.dialogues and _held_out(each.title, 14) == held_out]
+        self.toolsets = [each for each in _toolsets() if each.dialogues and _held_out(each.title, 14) == held_out]
         self.rows: dict[str, list[Example]] = {}
         for source in WEIGHTS if public else ():
             rows = read_examples(Path(str(public), f"{source}.jsonl.gz"))
@@ -80,7 +79,7 @@ class Corpus:
 
     def _values_by_argument(self) -> dict[str, list[str]]:
         """Collect copied texts under `argument` and `tool.argument`."""
-        rng, seen = Random(0), defaultdict(dict[str, None])
+        rng, seen = Random(0), defaultdict[str, dict[str, None]](dict)
         turns = [Turn(row.conversation.request, row.calls) for rows in self.rows.values() for row in rows]
         turns += [Expansion(s, rng, date(2026, 1, 1)).turns(d)[0] for s in self.toolsets for d in s.dialogues]
         for turn in turns:
@@ -111,6 +110,11 @@ class Corpus:
             return math.fsum(math.log(len(self.tools) / (1 + len(self._index.get(word, ())))) ** 2 for word in words)
 
         return weight(one & other) / (math.sqrt(weight(one) * weight(other)) or 1)
+
+
+@cache
+def _toolsets() -> list[ToolSet]:
+    return [toolset for path in sorted(FOLDER.glob("*.txt")) for toolset in read_toolsets(path, draws=1)[0]]
 
 
 @cache

@@ -161,7 +161,7 @@ def fan_out(rng: Random, turns: list[Turn], tool: Schema) -> Turn | None:
         return Turn(_sentence(query) + " Take them in order." * (len(varied) > 1), tuple(calls))
     query = _sentence(query)
     for call in calls[1:]:
-        named = sum(type(value) is type(varied[0][1][0]) for value in call.arguments.values()) > 1 or varied[1:]
+        named = sum(type(value) is type(varied[0][1][0]) for value in call.arguments.values()) > 1 or len(varied) > 1
         named = named or rng.random() < 0.3
         parts = [_phrase(rng, key, call.arguments[key]) if named else str(call.arguments[key]) for key, _ in varied]
         query += " " + choose(rng, rng.choice(_AGAIN)).replace("@", listed(rng, parts))

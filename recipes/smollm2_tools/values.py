@@ -34,7 +34,7 @@ class Said(NamedTuple):
 
 
 @cache
-def _faker(locale: str) -> Faker:
+def _faker(locale: str) -> Any:
     return Faker(locale, use_weighting=False)
 
 
