@@ -18,7 +18,7 @@ from needle_core.conversation import (
 )
 from needle_core.decoding.answering import MAX_TOKENS, Options, answer_all
 from needle_core.decoding.extraction import extracted_value, read_document
-from needle_core.decoding.facts import with_date_fact
+from needle_core.decoding.facts import date_fact, split_date, with_date_fact
 from needle_core.decoding.plain import generate
 from needle_core.decoding.sampling import Sampling
 from needle_core.decoding.tools import as_tool, as_tools
@@ -139,7 +139,8 @@ class Needle:
         dated = [_checked_and_dated(conversation) for conversation in conversations]
         settings = self._options(**options)
         answers = answer_all(self.model, dated, offered, settings)
-        return [review(*pair, offered, self.model) for pair in zip(answers, dated, strict=True)]
+        proposals = [review(*pair, offered, self.model) for pair in zip(answers, dated, strict=True)]
+        return [_without_distraction(proposal, self.model, settings) for proposal in proposals]
 
     def read(self, text: str, schema: Any, system: str | None = None, **options: Any) -> Proposal:
         """Propose the one call that holds a text's values. This is `extract`, before it builds them or raises."""
@@ -164,6 +165,19 @@ class Needle:
         sampling = Sampling(temperature, top_k, top_p, seed)
         limit = MAX_TOKENS if max_tokens is None else max_tokens
         return Options(tool_choice, parallel, sampling, limit, self._threads, self._device)
+
+
+def _without_distraction(proposal: Proposal, model: Model, options: Options) -> Proposal:
+    """A small model may take a fact from the system text over what the request says. Ask again without the facts."""
+    if not any(finding.kind == "carried_over" for finding in proposal.findings):
+        return proposal
+    if not any(evidence.source == "system" for evidence in proposal.evidence):
+        return proposal
+    conversation, tools = proposal.conversation, proposal.tools
+    day, _ = split_date(conversation.system)
+    (answer,) = answer_all(model, [replace(conversation, system=date_fact(day))], tools, options)
+    second = review(answer, conversation, tools, model)
+    return second if second.calls and not second.findings else proposal
 
 
 def _checked_and_dated(conversation: Conversation) -> Conversation:

@@ -184,6 +184,12 @@ def test_needle_2_shortlists_five_tools(needle2):
     assert len(Needle(tools, replaying(needle2, calls()))("use one").shortlist) == 5
 
 
+def test_the_request_wins_over_a_fact_in_the_system_text(smollm2):
+    needle = Needle([get_weather], smollm2, system="The user lives in Oslo.")
+    for request, city in (("in Paris", "Paris"), ("in Lima", "Lima"), ("where I live", "Oslo")):
+        assert needle(f"what's the weather {request}?").calls == [Call("get_weather", {"city": city})]
+
+
 def test_eight_threads_and_a_batch_answer_as_one_caller_does(smollm2, home_tools):
     needle = Needle(home_tools, smollm2)
     requests = [f"weather in {city}" for city in ("Oslo", "Lima", "Cape Town", "Hanoi")]
