@@ -38,8 +38,14 @@ def file_stamp(model: ModelName) -> tuple[object, ...]:
     if not isinstance(model, str | os.PathLike):
         raise InputError(f"model must be a name, a hub id or a path, not {model!r:.60}.")
     path = Path(model).expanduser()
-    files = [path / QUANTIZED_FILE, *path.glob("*.cact"), *path.glob("model*.safetensors")] if path.is_dir() else [path]
-    return tuple((stat.st_ino, stat.st_size, stat.st_mtime_ns) for stat in (f.stat() for f in files if f.exists()))
+    try:
+        inside = (
+            [path / QUANTIZED_FILE, *path.glob("*.cact"), *path.glob("model*.safetensors")] if path.is_dir() else []
+        )
+        stats = [file.stat() for file in inside or [path] if file.exists()]
+    except OSError as error:
+        raise ModelError(f"Cannot read the model {path!s:.200}: {error.strerror}.") from error
+    return tuple((stat.st_ino, stat.st_size, stat.st_mtime_ns) for stat in stats)
 
 
 def team_size(threads: int | None, device: str) -> int:
