@@ -178,3 +178,18 @@ def test_a_type_with_no_schema_is_refused_where_the_tool_is_defined():
 
         @tool
         def wait(clock: functools.partial, since: time.struct_time): ...
+
+
+def _named(pattern):
+    return as_tools([{"name": "greet", "parameters": {"properties": {"who": {"type": "string", "pattern": pattern}}}}])
+
+
+@pytest.mark.parametrize("pattern", [r"^\p{L}+$", r"^(?<first>[A-Z])\p{Ll}+$"])
+def test_ecmascript_patterns_are_checked(pattern):
+    assert check_form([Call("greet", {"who": "Zoë"})], _named(pattern)) == []
+    assert check_form([Call("greet", {"who": "R2"})], _named(pattern))[0].kind == "invalid"
+
+
+def test_a_broken_pattern_is_refused_with_its_tool():
+    with pytest.raises(SchemaError, match=r"greet.*not a regular expression"):
+        _named("(")

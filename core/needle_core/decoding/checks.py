@@ -36,6 +36,7 @@ def check_tool(name: str, description: Any, parameters: Any, triggers: Any) -> N
         _check_keywords(parameters)
         for schema in subschemas(parameters):
             _count_alternatives(schema, parameters, ())
+            _check_patterns(schema)
         if reason := contradiction(parameters, parameters):
             raise SchemaError(f"no arguments can satisfy it: {reason}")
         if not isinstance(triggers, list):
@@ -55,6 +56,18 @@ def _check_keywords(parameters: Schema) -> None:
 
     if error := next(Draft202012Validator(Draft202012Validator.META_SCHEMA).iter_errors(parameters), None):
         raise SchemaError(f"{'.'.join(map(str, error.absolute_path)) or 'parameters'}: {error.message:.200}")
+
+
+def _check_patterns(schema: Schema) -> None:
+    for pattern in schema.get("patternProperties", ()):
+        re.compile(pattern)
+    if "pattern" in schema:
+        import regex
+
+        try:
+            regex.compile(schema["pattern"])
+        except regex.error as error:
+            raise SchemaError(f"pattern {schema['pattern']!r:.100} is not a regular expression: {error}") from None
 
 
 def _count_alternatives(schema: Any, root: Schema, trail: tuple[str, ...]) -> int:

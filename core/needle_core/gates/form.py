@@ -1,7 +1,7 @@
 """The form gate: does a call name a tool and satisfy its schema?"""
 
 import json
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from datetime import date, datetime, time
 from functools import lru_cache
 from typing import Any
@@ -38,7 +38,7 @@ def _problem(call: Call, tool: Tool | None) -> tuple[str | None, str] | None:
 
 @lru_cache(maxsize=4096)
 def _validator(tool: Tool) -> Any:
-    from jsonschema import Draft202012Validator, FormatChecker
+    from jsonschema import Draft202012Validator, FormatChecker, validators
 
     formats = FormatChecker(["email", "ipv4", "ipv6", "uuid"])
     # RFC 3339 demands an offset, which people do not say and Python does not need.
@@ -50,4 +50,13 @@ def _validator(tool: Tool) -> Any:
     is_closed = "properties" in tool.parameters and "additionalProperties" not in tool.parameters
     is_closed = is_closed and bool(tool.parameters["properties"] or tool.function)
     schema = {"unevaluatedProperties": False} | tool.parameters if is_closed else tool.parameters
-    return Draft202012Validator(schema, format_checker=formats)
+    return validators.extend(Draft202012Validator, {"pattern": _pattern})(schema, format_checker=formats)
+
+
+def _pattern(_: Any, pattern: str, value: Any, __: Any) -> Iterator[Exception]:
+    """Schemas use ECMAScript's patterns, whose Unicode classes and named groups `re` does not read."""
+    import regex
+    from jsonschema import ValidationError
+
+    if isinstance(value, str) and not regex.search(pattern, value):
+        yield ValidationError(f"{value!r} does not match {pattern!r}")
