@@ -9,8 +9,10 @@ import pytest
 from pydantic import BaseModel, Field
 
 from needle_adapters import SchemaError, tool
+from needle_core.conversation import Call
 from needle_core.decoding.signatures import invoke
 from needle_core.decoding.tools import MAX_TOOLS, as_tool, as_tools
+from needle_core.gates.form import check_form
 
 CITY = {"type": "object", "properties": {"city": {"type": "string"}}, "required": ["city"]}
 
