@@ -30,6 +30,7 @@ Kind = Literal[
     "retracted",
     "quoted",
     "conditional",
+    "foreign",  # The request negates something in another language than English.
     "unserved",  # A stated value or a second request was left out.
     "carried_over",  # A value comes from an unrelated earlier turn.
     "untrusted",  # A value appears only in the prose of a tool result.

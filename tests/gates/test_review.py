@@ -66,6 +66,9 @@ RIGHT = [
     ("change the thermostat from 18 to 21", "set_thermostat(degrees=21)"),
     ("it's 30 degrees outside, lock the shed", "lock_door(door='shed')"),
     ("ask Ann if she's coming", "send_message(recipient='Ann', body='Are you coming?')"),
+    ("lights on kitchen", "set_lights(room='kitchen', on=True)"),
+    ("weather in Rome, and after that phone Ben", "get_weather(city='Rome'); find_contact(name='Ben')"),
+    ("search for ne me quitte pas", "search(query='ne me quitte pas')"),
     ("roll a die twice", "roll_die(); roll_die()"),
     ("look up Ann and then text her hello", "find_contact(name='Ann')"),
 ]
@@ -151,6 +154,12 @@ WRONG = [
     ("missing", "text Ann", "send_message(recipient='Ann', body='text Ann')"),
     ("contradicted", "turn the heat up by 12", "set_thermostat(degrees=12)"),
     ("quoted", "Bob paid me 20", "pay(payee='Bob', amount=20)"),
+    ("unserved", "vacuum the kitchen but then vacuum the study", "vacuum(room='kitchen')"),
+    ("foreign", "mach das Licht im Bad nicht aus", "set_lights(room='Bad', on=False)"),
+    ("foreign", "n'ouvre pas le garage", "unlock_door(door='garage')"),
+    ("foreign", "no abras la puerta", "unlock_door(door='puerta')"),
+    ("foreign", "не открывай гараж", "unlock_door(door='гараж')"),
+    ("foreign", "不要开大门", "unlock_door(door='大门')"),
     ("invalid", "lock the shed", "open_sesame(door='shed')"),
     ("invalid", "lock door 4", "lock_door(door=4)"),
 ]
@@ -215,6 +224,21 @@ def test_evidence_keeps_each_source_and_span():
     ]
 
 
+@pytest.mark.parametrize(
+    ("request_", "answer", "expected"),
+    [
+        ("what's the weather in Paris?", "get_weather(city='Oslo')", {"carried_over"}),
+        ("weather for paris", "get_weather(city='Oslo')", {"carried_over"}),
+        ("turn off the garage lights", "set_lights(room='den', on=False)", {"carried_over"}),
+        ("what's the weather like at home on Friday?", "get_weather(city='Oslo', day='2026-10-16')", set()),
+        ("turn off the lights in here", "set_lights(room='den', on=False)", set()),
+    ],
+)
+def test_the_system_text_fills_only_what_the_request_leaves_open(request_, answer, expected):
+    system = f"{SYSTEM}; The user lives in Oslo. This speaker is in the den."
+    assert kinds(propose(request_, answer, system=system)) == expected
+
+
 def test_only_a_model_trained_to_decline_may_infer_an_option():
     request, answer = "it's stifling, get some air moving", "set_fan(speed='high')"
     assert kinds(propose(request, answer, family="needle3")) == {"invented"}
@@ -248,6 +272,7 @@ PAID = turn("pay Bob 50", "pay(payee='Bob', amount=50)", "done")
         (THERMOSTAT, "make it 23", "set_thermostat(degrees=23, zone='den')", set()),
         (PAID, "now pay Alice", "pay(payee='Alice', amount=50)", {"carried_over"}),
         (PAID, "and Alice", "pay(payee='Alice', amount=50)", set()),
+        (PAID, "the same for Alice", "pay(payee='Bob', amount=50)", {"carried_over"}),
         (PAID, "do that again", "pay(payee='Bob', amount=50)", set()),
         (turn("pause", "pause_music()", "ok"), "order me a pizza", "pause_music()", {"carried_over"}),
         (turn("what's the weather on Friday"), "Paris", "get_weather(city='Paris', day='2026-10-16')", set()),

@@ -25,7 +25,6 @@ FUNCTION_WORDS = word_set(
 IRREGULAR_PASTS = {"paid": "pay", "sent": "send", "bought": "buy", "sold": "sell", "wrote": "write"}
 ON = "#|on_enable"
 UP = "#|up_increase"
-PRONOUNS = word_set("it its that this them those these they their there him her his she he one ones same")
 
 
 @lru_cache(maxsize=50_000)

@@ -143,7 +143,8 @@ def _cross_check(calls: list[CheckedCall], sources: Sources, usage: Usage, rival
         return unserved.unfinished(usage, rivals) if usage.calls else []
     for checked in calls:
         history.check_prose(checked)
-        history.check_history(checked, sources, usage.unexplained)
+        history.Continuity(checked, sources, usage.unexplained).check()
+        history.check_precedence(checked, request, usage.unexplained)
         swaps.check_roles(checked, request)
         opposites.check_polarity(checked, usage.calls, request, usage.live)
         if not sources.finished:

@@ -6,14 +6,13 @@ import re
 from needle_core.gates.evidence.numbers import find_number
 from needle_core.gates.evidence.profiles import Slot
 from needle_core.gates.evidence.traces import Support
-from needle_core.gates.lexicon import PRONOUNS, is_a, stem, word_set
+from needle_core.gates.lexicon import is_a, stem
 from needle_core.gates.reading.passages import Passage
 from needle_core.gates.text import Word, name_words, words
 
 _LITERAL = re.compile(r"@|://|^[~.]?/|^\S+\.[A-Za-z]{1,4}$")  # Addresses and paths, where punctuation matters.
 _NUMERAL = re.compile(r"-?(?!0\d)\d{1,15}(\.\d+)?")
 _PHONE = re.compile(r"[\d\s()+-]{7,24}")
-_EMPTY_WORDS = PRONOUNS - {"one"} | word_set("here the my someone something somewhere")
 # Values that are known by their shape, by a word of their argument's name.
 _SHAPES = {
     "email": re.compile(r"(?<![\w.+-])[\w.+-]+@[\w-]+(?:\.[\w-]+)+"),
@@ -62,7 +61,7 @@ def is_placeholder(value: str, slot: Slot) -> bool:
     if slot.offers(value) or not re.fullmatch("[a-z][a-z ]{0,30}", value):
         return False
     own = words(value)
-    if all(word.text in _EMPTY_WORDS for word in own):
+    if all(is_a(word.text, "pronoun", "indefinite") and word.text != "one" for word in own):
         return len(own) == 1 or not slot.is_free_text
     content = [word for word in own if word.is_content and not (len(own) > 1 and is_a(word.text, "generic"))]
     names = {stem(word.text) for word in (*slot.name, *name_words(slot.tool.name))}

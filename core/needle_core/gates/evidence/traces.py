@@ -45,6 +45,13 @@ class Traced:
     support: Support | None = None
     is_default: bool = False
 
+    def __str__(self) -> str:
+        return f"{self.slot}, {self.value!r:.80},"
+
+    @property
+    def is_exact(self) -> bool:
+        return bool(self.support and self.support.is_exact)
+
     @property
     def source(self) -> str | None:
         return self.support.passage.source if self.support else None

@@ -26,6 +26,14 @@ PROHIBITION = _cue(rf"""
       | (?:stop|quit) (?=\s+(?:turn|switch|sett|send|lock|unlock|open|clos|pay|order|book|delet|chang|cancell?)ing\b)
     )\b""")
 
+# German, French, Spanish, Italian, Portuguese, Dutch, Nordic, Polish, Russian, Greek, Arabic, Hindi, and East Asian.
+FOREIGN_NEGATION = _cue(r"""
+    \b(?: nicht | kein\w{0,2} | nie | niemals | pas | jamais | n['’](?=\w) | nunca | jam[aá]s | n[aã]o | niet
+        | geen | nooit
+        | no (?=\s+(?:quiero|l[aeo]s?|te|se|me\s+\w+[ae]s)\b | \s+\w+[ae]s\s+(?:el|l[ao]s?|al|a|mis?|una?|nada)\b)
+        | non (?=\s+(?:\w+[aei]re|voglio)\b) | inte | ikke | älä | не | нет | нельзя | μην? | δεν | لا
+    )\b | मत | नहीं | [不别別勿] | ない | ません | 지\s?[마말않]""")
+
 # These forbid only when a called tool's verb follows closely.
 NEGATOR = _cue(r"""
     \b(?<!why[ ]) (?: \w+n['’]t | cannot | not | no(?!\W\W) | never | nobody | neither
@@ -81,10 +89,6 @@ SUPPOSITION = _cue(r"""
         | (?: ^ | (?<=[.,!?][ ]) ) should\s+i | how\s+(?:do|would)\s+i
     )\b""")
 
-# Before "if", these make it mean "whether", or make it a courtesy.
-NOT_A_CONDITION = _cue(
-    r"\b(?:check|see|know|me|out|even|ask|wonder|wondering|verify|determine|remember|sure|great|nice|mind)$"
-)
 CONDITION = _cue(r"""
     \b(?: if (?!\s+(?:you|possible|any|so|not|needed|necessary|available|that(?:['’]?s|\s+is)
                      |it['’]?s\s+(?:ok|okay|not\s+(?:too|already)|possible))\b)

@@ -7,7 +7,7 @@ from needle_core.gates.evidence.traces import CheckedCall, Traced, words_of
 from needle_core.gates.lexicon import UP, has_opposite, is_a, opposites, stem
 from needle_core.gates.reading.passages import Passage
 from needle_core.gates.reading.polarity import polar_words
-from needle_core.gates.text import name_words, senses_of
+from needle_core.gates.text import Word, name_words, senses_of
 
 _RELATIVE = frozenset(map(stem, ("adjust", "delta", "step", "offset", "relative", "amount", "move", "shift")))
 
@@ -16,24 +16,12 @@ def check_polarity(checked: CheckedCall, calls: list[CheckedCall], request: Pass
     """The word that governs a call's values must not be the opposite of its tool, option or flag."""
     stated = [traced for other in calls for traced in other.stated]
     used, free = words_of(stated), live - words_of(traced for traced in stated if traced.is_text)
-    anchors = words_of(traced for traced in checked.stated if not traced.is_choice) & live
-    # In "bluetooth on", the thing to switch is an option itself.
-    anchors = anchors or {index for index in checked.used & live if not has_opposite(request.words[index].senses)}
+    anchors = _anchors(checked, request, live)
     if not anchors and len(calls) > 1:  # Nothing ties this call to a clause, so the word may be another call's.
         free -= used | request.having(other.profile.purpose for other in calls)
-
-    own = senses_of(checked.profile.name)
     for word in () if checked.profile.only_reads else checked.profile.name:
-        against = polar_words(request, opposites(word.senses) - own) & free - checked.used
-        # "Remove the item that I added" does not ask to add, and nor does `list_bookings` book.
-        is_kept = request.has(live, {"keep", "leave", "stay"})
-        against = {index for index in against if is_kept or not request.word_at(index).endswith(("ed", "ing"))}
-        is_verb = not word.text.endswith(("ed", "ing", "s"))
-        if (
-            against
-            and is_verb
-            and (said := _overruling(request, polar_words(request, word.senses) & live, against, anchors))
-        ):
+        against = _against_verb(word, checked, request, live) & free
+        if against and (said := _overruling(request, polar_words(request, word.senses) & live, against, anchors)):
             checked.find("contradicted", f'The request says "{said}", the opposite of {checked.tool.name}.')
             break
     for traced in (traced for traced in checked.values if traced.is_choice):
@@ -54,34 +42,51 @@ def check_change(checked: CheckedCall, request: Passage) -> None:
 
 
 def check_verb(checked: CheckedCall, request: Passage, rivals: list[Tool], free: set[int]) -> None:
-    """The verb of a call's clause must not be another tool's, when nothing in the request is this tool's."""
-    about = checked.profile
+    """The verb of a call's clause must not undo what its tool does, nor be another tool's."""
     clause = request.clause_of(min(checked.used)) if checked.used else range(len(request.words))
-    verbs = [index for index in request.content(clause)[:1] if index in free]
+    verbs = [request.words[index] for index in request.content(clause)[:1] if index in free]
     if not verbs or (not checked.used and len(request.clauses) > 1):
         return
-    verb = request.words[verbs[0]]
-    if is_a(verb.text, "generic") or verb.senses & about.vocabulary:
+    verb, name = verbs[0], checked.tool.name
+    if is_a(verb.text, "generic") or verb.senses & checked.profile.vocabulary:
         return
-    can_undo = any(sense.startswith("!") for sense in about.vocabulary) or any(
-        each.is_choice for each in checked.values
-    )
-    if (
-        is_a(verb.text, "undoing")
-        and not can_undo
-        and any(is_a(word.text, "creating") for word in name_words(checked.tool.name))
-    ):
-        checked.find("contradicted", f'The request says "{verb.text}", the opposite of {checked.tool.name}.')
+    if is_a(verb.text, "undoing") and _only_creates(checked):
+        checked.find("contradicted", f'The request says "{verb.text}", the opposite of {name}.')
         return
-    for rival in (
-        tool for tool in rivals if [stem(word.text) for word in name_words(tool.name)[:1]] == [stem(verb.text)]
-    ):
-        # A look-up may be the first step towards the rival, unless it already has all that the rival needs.
-        lacks = any(is_required and key not in checked.arguments for key, is_required in slot_at(rival).keys.items())
-        is_harmless = about.only_reads and (profile(rival).only_reads or lacks)
-        if not is_harmless and free.isdisjoint(request.matching(senses_of(about.name) - profile(rival).purpose)):
-            checked.find("contradicted", f'"{verb.text}" asks for {rival.name} rather than {checked.tool.name}.')
+    for rival in rivals:
+        has_verb = any(stem(word.text) == stem(verb.text) for word in name_words(rival.name)[:1])
+        if has_verb and not _could_stand_for(checked, rival, request, free):
+            checked.find("contradicted", f'"{verb.text}" asks for {rival.name} rather than {name}.')
             return
+
+
+def _only_creates(checked: CheckedCall) -> bool:
+    has_reverse = any(sense.startswith("!") for sense in checked.profile.vocabulary)
+    can_undo = has_reverse or any(traced.is_choice for traced in checked.values)
+    return not can_undo and any(is_a(word.text, "creating") for word in name_words(checked.tool.name))
+
+
+def _could_stand_for(checked: CheckedCall, rival: Tool, request: Passage, free: set[int]) -> bool:
+    """The request names the called tool too, or the call is a look-up that may be the first step towards the rival."""
+    lacks = any(is_required and key not in checked.arguments for key, is_required in slot_at(rival).keys.items())
+    is_first_step = checked.profile.only_reads and (profile(rival).only_reads or lacks)
+    telling = senses_of(checked.profile.name) - profile(rival).purpose
+    return is_first_step or not free.isdisjoint(request.matching(telling))
+
+
+def _anchors(checked: CheckedCall, request: Passage, live: set[int]) -> set[int]:
+    """The words for what a call acts on. In "bluetooth on", that is an option itself."""
+    values = words_of(traced for traced in checked.stated if not traced.is_choice) & live
+    return values or {index for index in checked.used & live if not has_opposite(request.words[index].senses)}
+
+
+def _against_verb(word: Word, checked: CheckedCall, request: Passage, live: set[int]) -> set[int]:
+    """The words for the opposite action. "The item that I added" asks for none, but "keep it locked" does."""
+    if word.text.endswith(("ed", "ing", "s")):  # A noun, as in `release_booking`.
+        return set()
+    against = polar_words(request, opposites(word.senses) - senses_of(checked.profile.name)) - checked.used
+    is_kept = request.has_class(live, "keeping")
+    return {index for index in against if is_kept or not request.word_at(index).endswith(("ed", "ing"))}
 
 
 def _against(traced: Traced, request: Passage, used: set[int]) -> set[int]:

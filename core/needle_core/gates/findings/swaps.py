@@ -4,14 +4,12 @@ from itertools import combinations
 
 from needle_core.gates.evidence.profiles import Slot
 from needle_core.gates.evidence.traces import CheckedCall, Traced, words_of
-from needle_core.gates.lexicon import is_a, word_set
+from needle_core.gates.lexicon import is_a
 from needle_core.gates.reading.passages import Passage
 from needle_core.gates.text import senses_of
 
 MAX_COMPARED = 20
 _PREPOSITIONS = {"origin": ("from",), "target": ("to", "into")}
-_BETWEEN = word_set("the my a our of is $")
-_SHARING = word_set("each both same square equal all cube")
 
 
 def check_roles(checked: CheckedCall, request: Passage) -> None:
@@ -24,7 +22,7 @@ def check_roles(checked: CheckedCall, request: Passage) -> None:
         if one.slot.name == other.slot.name or one.slot.path[:-1] != other.slot.path[:-1]:
             continue
         both = f"{one.slot} and {other.slot.label}"
-        if _share_words(one, other) and not request.has(range(len(request.words)), _SHARING):
+        if _share_words(one, other) and not request.has_class(range(len(request.words)), "sharing"):
             message = f'The request gives "{request.quote(other.places[0])}" once, but it fills both {both}.'
             checked.find("invented", message, other.slot)
         elif one.slot.types == other.slot.types and one.value != other.value:
@@ -63,9 +61,7 @@ def _is_filler(traced: Traced, checked: CheckedCall, request: Passage) -> bool:
 def _share_words(one: Traced, other: Traced) -> bool:
     if len(one.places) > 1 or len(other.places) > 1 or one.indices.isdisjoint(other.indices):
         return False
-    are_names = all(
-        each.is_text and each.slot.takes_name and each.support and each.support.is_exact for each in (one, other)
-    )
+    are_names = all(each.is_text and each.slot.takes_name and each.is_exact for each in (one, other))
     return are_names or str(one.value) == str(other.value)
 
 
@@ -75,7 +71,9 @@ def _is_beside(traced: Traced, role: Slot, other_role: Slot, request: Passage) -
     prepositions = _PREPOSITIONS.get(_end(role), ()) if _end(other_role) not in ("", _end(role)) else ()
     for place in traced.places:
         clause = request.clause_of(place.start)
-        before = next((index for index in range(place.start - 1, -1, -1) if request.word_at(index) not in _BETWEEN), -1)
+        before = next(
+            (index for index in range(place.start - 1, -1, -1) if not request.has_class([index], "after_label")), -1
+        )
         if request.word_at(before) in prepositions:
             return True
         # A label between two numbers could be either's.

@@ -5,16 +5,15 @@ from collections.abc import Iterable
 
 from needle_core.decoding.tools import Tool
 from needle_core.gates.evidence.profiles import profile
-from needle_core.gates.findings.unused import STATING, Usage
-from needle_core.gates.lexicon import PRONOUNS, word_set
+from needle_core.gates.findings.unused import Usage
 from needle_core.gates.reading.passages import Passage
 from needle_core.results import Finding
 
 MAX_REPORTED = 5
-_JOINERS = word_set("and also then plus as but additionally next")
-_WANTING = word_set("want need like")
-_EARLIER_RESULT = PRONOUNS | {"result", "results"}
-_TIGHT = "[*/×÷^x]"
+_BRACKET = re.compile(r"[()]")
+_TIGHT = re.compile(r"[*/×÷^x]")  # Operators that bind before + and -.
+_TIGHT_BEFORE = re.compile(rf"\d\s*{_TIGHT.pattern}$")
+_TIGHT_AFTER = re.compile(rf"{_TIGHT.pattern}\s*[\d(]")
 
 
 def unserved(usage: Usage, rivals: list[Tool]) -> list[Finding]:
@@ -46,31 +45,42 @@ def name_match(tool: Tool, request: Passage, indices: Iterable[int]) -> float:
 def _findings(places: list[range], request: Passage) -> list[Finding]:
     places = places[:MAX_REPORTED]
     distinct = [place for at, place in enumerate(places) if not any(place.start in one for one in places[:at])]
-    return [Finding("unserved", f'No call serves "{request.quote(place)[:200]}".') for place in distinct]
+    return [Finding("unserved", f'No call serves "{request.excerpt(place)}".') for place in distinct]
 
 
 def _is_second_request(clause: range, usage: Usage, rivals: list[Tool]) -> bool:
+    """A clause that no call serves, and that names another tool or asks for something new."""
     request = usage.request
     content = request.content(usage.live.intersection(clause))
     if len(request.clauses) == 1 or not content or not usage.used.isdisjoint(clause) or _has_bare_call(clause, usage):
         return False
-    if request.has(range(clause.start, content[0]), STATING) and not request.has(clause, _WANTING):
+    if request.has_class(range(clause.start, content[0]), "stating") and not request.has_class(clause, "wanting"):
         return False
-    is_joined = request.has([clause.start, clause.stop], _JOINERS)
+    is_joined = request.has_class([clause.start, clause.stop], "joining")
     has_verb = request.has_class(content[:1], "command", "read_only")
     own = max(name_match(checked.tool, request, content) for checked in usage.calls)
     other = max((name_match(rival, request, content) for rival in rivals), default=0.0)
     if other > own and (has_verb or (is_joined and other == 1)):
         return True
-    # An option or flag that the model inferred may be what this clause asks for.
-    is_inferred = any(not (each.support or each.is_default) for checked in usage.calls for each in checked.values)
-    if is_inferred or usage.unexplained.isdisjoint(content):
-        return False
-    # It opens like a clause that is served, as in "Find cat photos. Find dog photos."
-    served = (request.content(each)[:1] for each in request.clauses if not usage.used.isdisjoint(each))
-    is_parallel = any(request.has(opening, {request.word_at(content[0])}) for opening in served)
     is_unrelated = other >= own or request.has_class(content[:1], "generic")
-    return (is_parallel and not request.has(clause, PRONOUNS)) or (has_verb and is_joined and is_unrelated)
+    return _is_new(content, usage) and (
+        _is_parallel(clause, content[0], usage) or (has_verb and is_joined and is_unrelated)
+    )
+
+
+def _is_new(content: list[int], usage: Usage) -> bool:
+    """Whether the calls leave these words unaccounted for. An option that the model inferred may account for any."""
+    is_inferred = any(not (each.support or each.is_default) for checked in usage.calls for each in checked.values)
+    return not is_inferred and any(index in usage.unexplained or usage.is_spare(index) for index in content)
+
+
+def _is_parallel(clause: range, verb: int, usage: Usage) -> bool:
+    """It opens like a clause that is served, as in "Find cat photos. Find dog photos."."""
+    request = usage.request
+    served = (request.content(each)[:1] for each in request.clauses if not usage.used.isdisjoint(each))
+    return any(request.has(opening, {request.word_at(verb)}) for opening in served) and not request.has_class(
+        clause, "pronoun"
+    )
 
 
 def _has_bare_call(clause: range, usage: Usage) -> bool:
@@ -85,7 +95,7 @@ def _has_bare_call(clause: range, usage: Usage) -> bool:
 
 def _must_wait(clause: range, usage: Usage) -> bool:
     """A later step can serve "look up Ann, then text her", and until then nothing has changed."""
-    refers_back = clause.start > 0 and usage.request.has(clause, _EARLIER_RESULT)
+    refers_back = clause.start > 0 and usage.request.has_class(clause, "pronoun", "result")
     return refers_back and all(checked.profile.only_reads for checked in usage.calls)
 
 
@@ -100,8 +110,8 @@ def _is_step_of_a_sum(usage: Usage, rivals: list[Tool]) -> bool:
     request = usage.request
     start, end = request.extent(range(min(usage.used), max(usage.used) + 1))
     before, inside, after = request.text[:start].rstrip(), request.text[start:end], request.text[end:].lstrip()
-    if re.search(r"[()]", inside) or any(min(usage.used) < place.start < max(usage.used) for place in usage.unused):
+    if _BRACKET.search(inside) or any(min(usage.used) < place.start < max(usage.used) for place in usage.unused):
         return False
     is_bracketed = before.endswith("(") and after.startswith(")")
-    has_tighter_neighbour = re.search(rf"\d\s*{_TIGHT}$", before) or re.match(rf"{_TIGHT}\s*[\d(]", after)
-    return is_bracketed or not has_tighter_neighbour or bool(re.search(_TIGHT, inside))
+    has_tighter_neighbour = _TIGHT_BEFORE.search(before) or _TIGHT_AFTER.match(after)
+    return is_bracketed or not has_tighter_neighbour or bool(_TIGHT.search(inside))

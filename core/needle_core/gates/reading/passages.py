@@ -73,6 +73,10 @@ class Passage:
     def quote(self, place: range) -> str:
         return self.text[slice(*self.extent(place))]
 
+    def excerpt(self, place: range) -> str:
+        """A quotation that is short enough for a message."""
+        return self.quote(place)[:200]
+
     def word_at(self, index: int) -> str:
         return self.words[index].text if 0 <= index < len(self.words) else ""
 

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable
 
-from needle_core.gates.lexicon import word_set
+from needle_core.gates.lexicon import ON, opposites, word_set
 from needle_core.gates.reading.passages import Passage
 
 _SWITCHES = word_set("turn turned switch switched put flip flick power back are is leave keep toggle")
@@ -27,5 +27,13 @@ def is_denied(passage: Passage, index: int) -> bool:
 
 
 def _is_particle(passage: Passage, index: int) -> bool:
-    ends_clause = passage.clause_of(index).stop == index + 1
-    return ends_clause or passage.word_at(index - 1) in _SWITCHES or passage.word_at(index + 1) in _AFTER_PARTICLE
+    clause = passage.clause_of(index)
+    if (
+        clause.stop == index + 1
+        or passage.word_at(index - 1) in _SWITCHES
+        or passage.word_at(index + 1) in _AFTER_PARTICLE
+    ):
+        return True
+    # Terse, as in "lights on kitchen", with nothing that says otherwise.
+    is_terse = len(clause) <= 4 and len(passage.content(clause)) == len(clause)
+    return is_terse and passage.matching(opposites([ON])).isdisjoint(clause)
