@@ -59,7 +59,7 @@ def _object_code() -> bytes:
     from needle_core.ops.native.kernels.build import compile_kernels
 
     log = logging.getLogger("needle_adapters")
-    log.warning("Compiling the kernels for this CPU. This happens once, and takes about 20 seconds.")
+    log.warning("Compiling the kernels for this CPU. This happens once, and takes 10 to 20 seconds.")
     code = compile_kernels(target_machine())
     try:
         write_atomically(path, hashlib.sha256(code).digest() + code)

@@ -2,6 +2,7 @@
 
 from array import array
 from collections.abc import Iterator, Mapping, Sequence
+from itertools import accumulate
 from typing import Self, cast
 
 import numpy as np
@@ -89,18 +90,32 @@ class _Body:
             start = stop
 
 
+class _Output:
+    """The program that turns states into logits."""
+
+    def __init__(self, matrix: Tensor, team: Team) -> None:
+        (vocab_size, width), ops = matrix.shape, NativeOps(0)
+        state = ops.new(width)
+        self._program = Program(ops.recording, [state.buffer, ops.linear(state, matrix)[0].buffer], _BLOCK_TOKENS, team)
+        self._states, self._logits = self._program.rows[:, :width], self._program.rows[:, width : width + vocab_size]
+
+    def run(self, states: Sequence[Floats], targets: Sequence[Floats]) -> None:
+        """Write each array of states' logits to its target. The caller holds the team's lock."""
+        starts = [0, *accumulate(map(len, states))]
+        if starts[-1]:
+            np.concatenate(states, out=self._states[: starts[-1]])
+            self._program.run(starts[-1])
+            for start, target in zip(starts, targets, strict=False):
+                target[:] = self._logits[start : start + len(target)]
+
+
 class NativeRuntime:
     def __init__(self, network: Decoder, weights: Mapping[str, Tensor], head: ProbeHead | None, team: Team) -> None:
         self.vocab_size, self.max_tokens = network.output_vocab_size, network.max_tokens
         self.window = network.window or None
         self._input_vocab_size, self._head, self._team = network.vocab_size, head, team
         self._body = _Body(network, weights, _BLOCK_TOKENS, team)
-
-        ops = NativeOps(network.max_tokens)
-        self._width = self._body.states.shape[1]
-        state = ops.new(self._width)
-        (logits,) = ops.linear(state, weights[network.output_weight][: self.vocab_size])
-        self._output = Program(ops.recording, [state.buffer, logits.buffer], _BLOCK_TOKENS, team)
+        self._output = _Output(weights[network.output_weight][: self.vocab_size], team)
 
     def start(self, pinned: int | None = None, head: ProbeHead | None = None) -> NativeContext:
         return NativeContext(
@@ -112,19 +127,17 @@ class NativeRuntime:
         logits = [np.empty((feed.outputs, self.vocab_size), np.float32) for feed in feeds]
         for block in _blocks(feeds):
             pieces = [(cast(NativeContext, feeds[i].context), feeds[i].tokens[start:stop]) for i, start, stop in block]
+            targets = [logits[index][_output_rows(feeds[index], start, stop)] for index, start, stop in block]
             with self._team.lock:
-                wanted, rows = [], 0
-                for (index, start, stop), states in zip(block, self._body.run(pieces), strict=True):
-                    first_output = len(feeds[index].tokens) - feeds[index].outputs
-                    if (count := stop - max(start, first_output)) > 0:
-                        self._output.rows[rows : rows + count, : self._width] = states[-count:]
-                        wanted.append((logits[index][stop - first_output - count :][:count], rows))
-                        rows += count
-                if rows:
-                    self._output.run(rows)
-                for target, row in wanted:
-                    target[:] = self._output.rows[row : row + len(target), self._width : self._width + self.vocab_size]
+                pairs = zip(self._body.run(pieces), targets, strict=True)
+                self._output.run([states[len(states) - len(target) :] for states, target in pairs], targets)
         return logits
+
+
+def _output_rows(feed: Feed, start: int, stop: int) -> slice:
+    """Return which of a feed's rows of logits belong to its tokens from `start` to `stop`."""
+    skipped = len(feed.tokens) - feed.outputs
+    return slice(max(start - skipped, 0), max(stop - skipped, 0))
 
 
 def _blocks(feeds: Sequence[Feed]) -> Iterator[list[tuple[int, int, int]]]:

@@ -46,46 +46,58 @@ def _rotate(builder: ir.IRBuilder, x: ir.Value) -> ir.Value:
     return x
 
 
+def _kernel_order(size: int, planes: int) -> list[int]:
+    """A word of weights holds 4 * planes columns, and each plane of its bits has every `planes`-th of them."""
+    return [
+        word + plane + planes * i for word in range(0, size, 4 * planes) for plane in range(planes) for i in range(4)
+    ]
+
+
+def _by_half(builder: ir.IRBuilder, combine: Any, vector: ir.Value, planes: int) -> ir.Value:
+    """Combine the columns that feed each of a row's two 16-bit sums: the first and second half of every word."""
+    word = fold(builder, combine, vector, keep=4 * planes)
+    alternating = pick(builder, word, (i // 2 + i % 2 * 2 * planes for i in range(4 * planes)))
+    return fold(builder, combine, alternating, keep=2)
+
+
+def _scale(builder: ir.IRBuilder, x: ir.Value, bits: int) -> ir.Value:
+    """The least step with which a group fits in bytes, and its products in 16 bits."""
+    form, greater = FORMATS[bits], partial(larger, builder)
+    peak = fold(builder, greater, call(builder, f"llvm.fabs.v{form.group}f32", x.type, x))
+    scale = greater(builder.fmul(peak, F32(1 / 127)), F32(1e-30))
+    if not form.norm_limit:
+        return scale
+    # By Cauchy-Schwarz, a half of this norm sums to less than 2**15, whatever the rounding adds.
+    allowed = 32767 / form.norm_limit - 0.5 * (form.group / 2) ** 0.5
+    square = fold(builder, greater, _by_half(builder, builder.fadd, builder.fmul(x, x), 8 // bits))
+    return greater(builder.fmul(call(builder, "llvm.sqrt.f32", F32, square), F32(1 / allowed)), scale)
+
+
+def _round(builder: ir.IRBuilder, x: ir.Value, scale: ir.Value) -> ir.Value:
+    """Adding 1.5 * 2**23 rounds to a whole number, which lands in the float's low bits."""
+    rounder, integers = filled(x.type, 1.5 * 2**23), ir.VectorType(I32, x.type.count)
+    shifted = multiply_add(builder, x, broadcast(builder, builder.fdiv(F32(1), scale), x.type.count), rounder)
+    return builder.sub(builder.bitcast(shifted, integers), builder.bitcast(rounder, integers))
+
+
 def _quantize_groups(bits: int, builder: ir.IRBuilder, out: ir.Value, x: ir.Value, groups: ir.Value) -> None:
-    form = FORMATS[bits]
-    size, planes = form.group, 8 // bits
-    floats, integers = ir.VectorType(F32, size), ir.VectorType(I32, size)
-
-    def halves(combine: Any, vector: ir.Value) -> ir.Value:
-        """Combine what feeds each of a row's two 16-bit sums. See `order` for which columns those are."""
-        columns = fold(builder, combine, vector, keep=4 * planes)
-        return fold(
-            builder, combine, pick(builder, columns, (i // 2 + i % 2 * 2 * planes for i in range(4 * planes))), 2
-        )
-
+    form, size, planes = FORMATS[bits], FORMATS[bits].group, 8 // bits
     with cgutils.for_range(builder, groups) as loop:
-        rotated = _rotate(builder, read(builder, floats, advance(builder, x, builder.mul(loop.index, I64(size)))))
-        peak = fold(builder, partial(larger, builder), call(builder, f"llvm.fabs.v{size}f32", floats, rotated))
-        scale = larger(builder, builder.fmul(peak, F32(1 / 127)), F32(1e-30))
-        if form.norm_limit:
-            # By Cauchy-Schwarz, a half's products then sum to less than 2**15, whatever the rounding adds.
-            allowed = 32767 / form.norm_limit - 0.5 * (size / 2) ** 0.5
-            squares = fold(builder, partial(larger, builder), halves(builder.fadd, builder.fmul(rotated, rotated)))
-            scale = larger(builder, builder.fmul(call(builder, "llvm.sqrt.f32", F32, squares), F32(1 / allowed)), scale)
-
-        # Adding 1.5 * 2**23 rounds to a whole number, which lands in the float's low bits.
-        inverse = broadcast(builder, builder.fdiv(F32(1), scale), size)
-        whole = builder.bitcast(multiply_add(builder, rotated, inverse, filled(floats, 1.5 * 2**23)), integers)
-        whole = builder.sub(whole, filled(integers, 0x4B400000))
-        # A word of weights holds 4 * planes columns, and each plane of its bits is every `planes`-th of them.
-        order = (
-            word + plane + planes * i
-            for word in range(0, size, 4 * planes)
-            for plane in range(planes)
-            for i in range(4)
-        )
-        sums = builder.mul(halves(builder.add, whole), filled(ir.VectorType(I32, 2), -form.limit))
-        short = HAS_SHORT_SUMS and form.norm_limit
+        source = advance(builder, x, builder.mul(loop.index, I64(size)))
+        rotated = _rotate(builder, read(builder, ir.VectorType(F32, size), source))
+        scale = _scale(builder, rotated, bits)
+        whole = _round(builder, rotated, scale)
+        offsets = builder.mul(_by_half(builder, builder.add, whole, planes), filled(ir.VectorType(I32, 2), -form.limit))
+        if HAS_SHORT_SUMS and form.norm_limit:
+            correction = builder.trunc(offsets, ir.VectorType(I16, 2))
+        else:
+            correction = fold(builder, builder.add, offsets)
 
         target = advance(builder, out, builder.mul(loop.index, I64(form.group_words)))
-        write(builder, target, pick(builder, builder.trunc(whole, ir.VectorType(I8, size)), order))
+        write(
+            builder, target, pick(builder, builder.trunc(whole, ir.VectorType(I8, size)), _kernel_order(size, planes))
+        )
         write(builder, advance(builder, target, size // 4), builder.fmul(scale, F32(size**-0.5)))
-        correction = builder.trunc(sums, ir.VectorType(I16, 2)) if short else fold(builder, builder.add, sums)
         write(builder, advance(builder, target, size // 4 + 1), correction)
 
 

@@ -1,4 +1,4 @@
-"""Attention over paged keys and values, and the pooling of the probe heads.
+"""Attention over paged keys and values.
 
 For each group of heads, a page holds keys as [key width, PAGE] and then values as [PAGE, value width], in bfloat16.
 """
@@ -6,19 +6,14 @@ For each group of heads, a page holds keys as [key width, PAGE] and then values 
 import math
 from typing import Any
 
-from numpy import float32
-
-from needle_core.ops.native.kernels.base import Floats, Ints, floats_at, halves_at, helper, ints_at, kernel
+from needle_core.ops.native.kernels.base import Floats, Ints, halves_at, helper, ints_at, kernel
 from needle_core.ops.native.kernels.dense import multiply_rows_by_halves
 from needle_core.ops.native.kernels.vectors import (
     exponentiate,
-    fma,
-    inner_product,
-    load,
     maximum,
     peak_of,
+    scale_into,
     splat,
-    store,
     total,
     upper_half,
 )
@@ -84,61 +79,80 @@ def _hide(scores: Any, start: int, stop: int) -> None:
 
 
 @helper
+def _shared_view(records: Any, step: Any, tokens: int) -> tuple[int, int, int, int]:
+    """Return a view that covers those of several neighbours, and skips only whole pages."""
+    start, _, resume, _ = _visible(records, step)
+    _, gap, _, stop = _visible(records + (tokens - 1) * RECORD_SIZE, step)
+    start, gap, resume = start // PAGE * PAGE, _round_up(gap, PAGE), resume // PAGE * PAGE
+    if gap >= resume:
+        return start, start, start, stop
+    return (resume, resume, resume, stop) if gap == start else (start, gap, resume, stop)
+
+
+@helper
+def _round_up(count: int, multiple: int) -> int:
+    return (count + multiple - 1) // multiple * multiple
+
+
+@helper
+def _score(scores: Any, pitch: int, queries: Any, count: int, record: Any, step: Any, group: int, view: Any) -> None:
+    (start, gap, resume, stop), width = view, step[_KEY_WIDTH]
+    at = start
+    while at < stop:
+        keys, columns = _keys(record, step, at, group), min(PAGE, _round_up(stop, PANEL) - at)
+        following = resume if at + PAGE == gap else at + PAGE
+        upcoming = _keys(record, step, following, group) if following < stop else _values(record, step, start, group)
+        multiply_rows_by_halves(count, scores + at, pitch, queries, width, keys, PAGE, width, columns, False, upcoming)
+        at = following
+
+
+@helper
+def _weigh(scores: Any, own_view: Any, view: Any) -> Any:
+    """Turn one query's scores into weights, zero where it cannot see, and return their sum."""
+    (own_start, own_gap, own_resume, own_stop), (start, gap, resume, stop) = own_view, view
+    end = _round_up(stop, PANEL)
+    _hide(scores, start, own_start)
+    _hide(scores, own_gap, min(gap, own_resume))
+    _hide(scores, max(own_gap, resume), own_resume)
+    _hide(scores, own_stop, end)
+    peak = maximum(peak_of(scores, start, gap), peak_of(scores, resume, end))
+    return total(exponentiate(scores, resume, end, peak, exponentiate(scores, start, gap, peak, splat(0.0))))
+
+
+@helper
+def _blend(sums: Any, weights: Any, pitch: int, count: int, record: Any, step: Any, group: int, view: Any) -> None:
+    (start, gap, resume, stop), width = view, step[_VALUE_WIDTH]
+    at = start
+    while at < stop:
+        values, depth, begun = _values(record, step, at, group), min(PAGE, stop - at), at != start
+        following = resume if at + PAGE == gap else at + PAGE
+        upcoming = _values(record, step, following if following < stop else at, group)
+        multiply_rows_by_halves(count, sums, width, weights + at, pitch, values, width, depth, width, begun, upcoming)
+        at = following
+
+
+@helper
 def _attend(
     out: Any, q: Any, stride: int, records: Any, step: Any, scratch: Any, group: int, tokens: int, head: int, heads: int
 ) -> None:
     """Attend for a tile of queries: `heads` heads from `head` on, for each of `tokens` neighbours."""
     key_width, value_width, count = step[_KEY_WIDTH], step[_VALUE_WIDTH], tokens * heads
-    start, _, resume, _ = _visible(records, step)
-    _, gap, _, stop = _visible(records + (tokens - 1) * RECORD_SIZE, step)
-    start, end = start // PAGE * PAGE, (stop + PANEL - 1) // PANEL * PANEL
-    # Whole pages that no query sees are skipped.
-    gap, resume = (gap + PAGE - 1) // PAGE * PAGE, resume // PAGE * PAGE
-    if gap >= resume:
-        gap = resume = start
-
+    view = _shared_view(records, step, tokens)
     queries, sums = scratch, scratch + QUERY_TILE * key_width
     masses = sums + QUERY_TILE * value_width
-    scores, pitch = masses + PANEL, end | PANEL
-    factor = splat(1 / math.sqrt(key_width))
+    # An odd number of cache lines keeps the queries' scores out of each other's cache sets.
+    scores, pitch = masses + PANEL, _round_up(view[3], PANEL) | PANEL
+
     for query in range(count):
         source = q + query // heads * stride + (head + query % heads) * key_width
-        for i in range(0, key_width, LANES):
-            store(queries + query * key_width + i, load(source + i) * factor)
-    first = at = resume if start == gap else start
-    while at < stop:
-        keys, width = _keys(records, step, at, group), min(PAGE, end - at)
-        following = resume if at + PAGE == gap else at + PAGE
-        upcoming = _keys(records, step, following, group) if following < stop else _values(records, step, first, group)
-        multiply_rows_by_halves(
-            count, scores + at, pitch, queries, key_width, keys, PAGE, key_width, width, False, upcoming
-        )
-        at = following
-
+        scale_into(queries + query * key_width, source, 1 / math.sqrt(key_width), key_width)
+    _score(scores, pitch, queries, count, records, step, group, view)
     for query in range(count):
-        own = scores + query * pitch
-        own_start, own_gap, own_resume, own_stop = _visible(records + query // heads * RECORD_SIZE, step)
-        _hide(own, start, own_start)
-        _hide(own, own_gap, min(gap, own_resume))
-        _hide(own, max(own_gap, resume), own_resume)
-        _hide(own, own_stop, end)
-        peak = maximum(peak_of(own, start, gap), peak_of(own, resume, end))
-        masses[query] = total(exponentiate(own, resume, end, peak, exponentiate(own, start, gap, peak, splat(0.0))))
-
-    at = first
-    while at < stop:
-        values, depth, begun = _values(records, step, at, group), min(PAGE, stop - at), at != first
-        following = resume if at + PAGE == gap else at + PAGE
-        upcoming = _values(records, step, following if following < stop else at, group)
-        multiply_rows_by_halves(
-            count, sums, value_width, scores + at, pitch, values, value_width, depth, value_width, begun, upcoming
-        )
-        at = following
+        masses[query] = _weigh(scores + query * pitch, _visible(records + query // heads * RECORD_SIZE, step), view)
+    _blend(sums, scores, pitch, count, records, step, group, view)
     for query in range(count):
         target = out + query // heads * stride + (head + query % heads) * value_width
-        share = splat(1 / masses[query])
-        for i in range(0, value_width, LANES):
-            store(target + i, load(sums + query * value_width + i) * share)
+        scale_into(target, sums + query * value_width, 1 / masses[query], value_width)
 
 
 @kernel
@@ -156,20 +170,3 @@ def attend(
                 head, heads = group * sharing + done, min(QUERY_TILE, sharing - done)
                 _attend(out + row, q + row, stride, record, step, scratch, group, together, head, heads)
             token += together
-
-
-@kernel
-def pool(
-    sums: Floats, totals: Floats, probes: Floats, cells: Ints, tokens: int, levels: int, count: int, width: int
-) -> None:
-    """Fold tokens, in order, into each probe's running softmax. `totals` holds each one's peak score and mass."""
-    for probe in range(levels * count):
-        running, peak, mass = sums + probe * width, totals[2 * probe], totals[2 * probe + 1]
-        for token in range(tokens):
-            cell = floats_at(cells[token]) + probe // count * width
-            score = inner_product(probes + probe * width, cell, width)
-            kept, added = math.exp(min(peak - score, 0)), math.exp(min(score - peak, 0))
-            peak, mass = max(peak, score), float32(mass * kept + added)
-            for i in range(0, width, LANES):
-                store(running + i, fma(load(cell + i), splat(added), load(running + i) * splat(kept)))
-        totals[2 * probe], totals[2 * probe + 1] = peak, mass

@@ -6,7 +6,15 @@ import numba
 from llvmlite import binding
 from numba import types
 
-from needle_core.ops.native.kernels import activations, attention, dense, products, rowwise, scheduler  # noqa: F401
+from needle_core.ops.native.kernels import (  # noqa: F401
+    activations,
+    attention,
+    dense,
+    pooling,
+    products,
+    rowwise,
+    scheduler,
+)
 from needle_core.ops.native.kernels.base import KERNELS
 
 

@@ -12,6 +12,7 @@ from needle_core.ops.native.kernels.vectors import (
     load,
     minimum,
     peak_of,
+    scale_into,
     splat,
     store,
     total,
@@ -48,9 +49,7 @@ def times(out: Floats, x: Floats, y: Floats, width: int) -> None:
 
 @kernel
 def scale(out: Floats, x: Floats, factor: Floats, width: int) -> None:
-    factors = splat(factor[0])
-    for i in range(0, width, LANES):
-        store(out + i, load(x + i) * factors)
+    scale_into(out, x, factor[0], width)
 
 
 @kernel

@@ -101,6 +101,13 @@ def exp(builder: ir.IRBuilder, x: ir.Value) -> ir.Value:
 
 
 @helper
+def scale_into(out: Any, x: Any, factor: Any, width: int) -> None:
+    factors = splat(factor)
+    for i in range(0, width, LANES):
+        store(out + i, load(x + i) * factors)
+
+
+@helper
 def inner_product(x: Any, y: Any, width: int) -> Any:
     # Four sums hide the latency of each.
     a = b = c = d = splat(0.0)
