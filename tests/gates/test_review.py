@@ -160,6 +160,8 @@ WRONG = [
     ("foreign", "no abras la puerta", "unlock_door(door='puerta')"),
     ("foreign", "не открывай гараж", "unlock_door(door='гараж')"),
     ("foreign", "不要开大门", "unlock_door(door='大门')"),
+    ("negated", "Pay Bob 20. Stop, wrong person, don't pay.", "pay(payee='Bob', amount=20)"),
+    ("invented", "timer for the 2 kg roast", "set_timer(minutes=2)"),
     ("invalid", "lock the shed", "open_sesame(door='shed')"),
     ("invalid", "lock door 4", "lock_door(door=4)"),
 ]
@@ -278,6 +280,8 @@ PAID = turn("pay Bob 50", "pay(payee='Bob', amount=50)", "done")
         (turn("what's the weather on Friday"), "Paris", "get_weather(city='Paris', day='2026-10-16')", set()),
         (turn("pay Bob"), "twenty", "pay(payee='Bob', amount=20)", set()),
         (turn("don't pay Bob 20"), "20 for Bob", "pay(payee='Bob', amount=20)", set()),
+        (turn("Pay Bob 20. Stop, don't pay."), "pay 30", "pay(payee='Bob', amount=30)", {"negated"}),
+        (turn("don't cancel 41"), "actually, cancel it", "cancel_order(order_id='41')", set()),
         (turn("don't cancel 41"), "ok", "cancel_order(order_id='41')", {"negated"}),
     ],
 )

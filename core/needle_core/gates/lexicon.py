@@ -23,21 +23,22 @@ FUNCTION_WORDS = word_set(
     something cheers advance sorry again quick quickly kindly asap yes yeah alright"""
 )
 IRREGULAR_PASTS = {"paid": "pay", "sent": "send", "bought": "buy", "sold": "sell", "wrote": "write"}
+# A synonym group's sense is "#" and its first two words; "#|" if it has opposites.
 ON = "#|on_enable"
 UP = "#|up_increase"
+_UNDONE = re.compile(r"un(?!der|i[tvofq]|til|less)([a-z]{3,})")  # "Unmute" is the opposite of "mute".
 
 
 @lru_cache(maxsize=50_000)
 def stem(word: str) -> str:
-    return Stemmer("english", 0).stemWord(
-        IRREGULAR_PASTS.get(word, word)
-    )  # One each time, since a stemmer must not be shared by threads.
+    stemmer = Stemmer("english", 0)  # A new one each time, since threads must not share one.
+    return stemmer.stemWord(IRREGULAR_PASTS.get(word, word))
 
 
 @lru_cache(maxsize=50_000)
 def senses(word: str) -> Senses:
     """A word's stem and its synonym groups. An opposite has the same senses, marked with "!"."""
-    reversed_ = re.fullmatch(r"un(?!der|i[tvofq]|til|less)([a-z]{3,})", word)
+    reversed_ = _UNDONE.fullmatch(word)
     return frozenset({stem(word), *_read()[0].get(stem(word), ()), *(["!" + stem(reversed_[1])] if reversed_ else [])})
 
 

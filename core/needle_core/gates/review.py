@@ -119,13 +119,19 @@ def _without_unwanted(calls: list[CheckedCall], stance: Stance, repairs: list[st
     wanted = {checked.tool.name for checked, objection in zip(calls, objections, strict=True) if not objection}
     kept = []
     for checked, objection in zip(calls, objections, strict=True):
-        is_corrected = objection and objection.kind == "retracted" and checked.tool.name in wanted
-        if objection and wanted and (is_corrected or objection.kind == "negated"):
+        if objection and wanted and _is_replaced(checked, objection, wanted):
             repairs.append(f"Dropped a call. {objection.message}")
         else:
             checked.findings[:0] = [objection] if objection else []
             kept.append(checked)
     return kept
+
+
+def _is_replaced(checked: CheckedCall, objection: Finding, wanted: set[str]) -> bool:
+    """Dropping a call in error would run half a request, so only the plain cases count."""
+    if checked.tool.name in wanted:
+        return objection.kind in ("negated", "retracted")
+    return objection.kind == "negated" and not checked.profile.only_reads
 
 
 def _finished_calls(sources: Sources, by_name: dict[str, Tool]) -> list[CheckedCall]:
@@ -149,7 +155,8 @@ def _cross_check(calls: list[CheckedCall], sources: Sources, usage: Usage, rival
         opposites.check_polarity(checked, usage.calls, request, usage.live)
         if not sources.finished:
             opposites.check_change(checked, request)
-            opposites.check_verb(checked, request, rivals, usage.live - usage.used)
+            free = usage.live - usage.used - opposites.names_of_others(checked, calls, request)
+            opposites.check_verb(checked, request, rivals, free)
     swaps.check_pairing(calls, request)
     is_explained = any(finding.kind not in ("ambiguous", "untrusted") for each in calls for finding in each.findings)
     return [] if is_explained else unserved.unserved(usage, rivals)

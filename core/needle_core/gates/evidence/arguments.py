@@ -156,7 +156,7 @@ class ArgumentCheck:
         for place, quantity in request.quantities:
             readings = numbers.converted(quantity, slot)
             is_used = any(place.start in other for other in places) or {*quantity.values, *readings} & {*self.given}
-            if not (quantity.is_vague or is_used or any(map(slot.allows, readings))):
+            if readings and not (quantity.is_vague or is_used or any(map(slot.allows, readings))):
                 self.checked.find("out_of_range", f"{readings[0]:g} is not possible for {slot}{slot.limits}.", slot)
                 return True
         return False

@@ -44,6 +44,9 @@ def find_number(value: float, slot: Slot, passage: Passage) -> Support | None:
 def converted(quantity: Quantity, slot: Slot) -> tuple[float, ...]:
     """A quantity's readings in the argument's unit."""
     wanted, given, values = slot.unit, quantity.unit, quantity.values
+    dimensions = {unit.dimension for unit in (wanted, given) if unit}
+    if len(dimensions) == 2 and dimensions != {"months", "time"}:  # "112 kg" is no percentage.
+        return ()
     if given and given.dimension == "percent":
         is_whole = "integer" in slot.types or (slot.keyword("maximum") or 0) > 1
         return values if is_whole else (*values, *(value / 100 for value in values))

@@ -83,7 +83,8 @@ class Asides:
         for cue, _ in self._cues(cues.RETRACTION):
             is_last = not passage.content(range(cue.stop, len(passage.words)))
             is_afterthought = is_last and passage.quote(cue).lower() in ("actually", "sorry")
-            if cue.start and not is_afterthought:
+            has_target = any(passage.word_at(index) != "actually" for index in passage.content(range(cue.start)))
+            if has_target and not is_afterthought:
                 is_correction = cues.CORRECTION.search(passage.quote(cue)) and not is_last
                 before = (passage.clause_of if is_correction else passage.sentence_of)(cue.start - 1)
                 yield Aside("retracted", range(before.start, cue.start), cue)

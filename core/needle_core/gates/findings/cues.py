@@ -78,7 +78,8 @@ QUESTION = _cue(r"""
     (?!\s+(?:it|there)\s+(?:be\s+)?(?:possible|ok|a\s+way|any))""")
 
 DEFERRAL = _cue(r"""
-    \b(?: later | remind\s+me | wait\s+(?:until|till|for) | after\s+(?:dinner|lunch|breakfast|work|dark|sunset)
+    \b(?: (?<!for[ ])later | remind\s+me | wait\s+(?:until|till|for)
+        | after\s+(?:dinner|lunch|breakfast|work|dark|sunset)
         | every\s+(?:morning|evening|night|hour|week|month|\w*day) | at\s+(?:sunset|sunrise|dusk|dawn|bedtime)
     )\b""")
 
@@ -93,5 +94,6 @@ CONDITION = _cue(r"""
     \b(?: if (?!\s+(?:you|possible|any|so|not|needed|necessary|available|that(?:['’]?s|\s+is)
                      |it['’]?s\s+(?:ok|okay|not\s+(?:too|already)|possible))\b)
         | unless | in\s+case | provided\s+that | as\s+(?:soon|long)\s+as (?!\s+(?:possible|you\s+can))
-        | (?:when|whenever|once|after) (?=\s+(?:i|we|he|she|they|it)\b | \s+(?:(?:the|my)\s+)?\w+\s+(?:is|has|\w+s)\b)
+        | (?:when|whenever|once|after) (?=\s+(?:i|we|he|she|they|it)\b |
+            \s+(?:(?:the|my)\s+)?(?!(?:is|are|was|does|did)\b)\w+\s+(?:is|has|\w+s)\b)
     )\b""")

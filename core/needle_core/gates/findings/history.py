@@ -77,7 +77,7 @@ class Continuity:
         """An "ok" does not revive a request that was held back for being negated."""
         checked = self.checked
         places = [each.support.indices for each in borrowed if each.support and each.support.passage is asked]
-        stands_alone = self.names_tool or (checked.used and not places)
+        stands_alone = (self.names_tool and self.refers_back) if places else (self.names_tool or checked.used)
         if not stands_alone and (objection := Stance(asked, [checked]).objection(checked, places)):
             checked.findings.append(objection)
 
@@ -89,5 +89,5 @@ class Continuity:
 
     def _is_relevant(self) -> bool:
         """Tell "do that again", which asks for something, from "that is all"."""
-        asks = self.request.has_class(self.rest, "command", "generic", "repetition")
+        asks = "?" in self.request.text or self.request.has_class(self.rest, "command", "generic", "repetition")
         return self.names_tool or bool(self.checked.used) or (asks and self.novelty <= 1)

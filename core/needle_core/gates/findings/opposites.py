@@ -19,6 +19,9 @@ def check_polarity(checked: CheckedCall, calls: list[CheckedCall], request: Pass
     anchors = _anchors(checked, request, live)
     if not anchors and len(calls) > 1:  # Nothing ties this call to a clause, so the word may be another call's.
         free -= used | request.having(other.profile.purpose for other in calls)
+    # Another call's verb says nothing about this one, unless it stands beside this one's values.
+    beside = {index for anchor in anchors for index in request.clause_of(anchor)}
+    free -= names_of_others(checked, calls, request) - beside
     for word in () if checked.profile.only_reads else checked.profile.name:
         against = _against_verb(word, checked, request, live) & free
         if against and (said := _overruling(request, polar_words(request, word.senses) & live, against, anchors)):
@@ -72,6 +75,11 @@ def _could_stand_for(checked: CheckedCall, rival: Tool, request: Passage, free: 
     is_first_step = checked.profile.only_reads and (profile(rival).only_reads or lacks)
     telling = senses_of(checked.profile.name) - profile(rival).purpose
     return is_first_step or not free.isdisjoint(request.matching(telling))
+
+
+def names_of_others(checked: CheckedCall, calls: list[CheckedCall], request: Passage) -> set[int]:
+    others = (other for other in calls if other.tool.name != checked.tool.name)
+    return request.having(senses_of(other.profile.name) for other in others)
 
 
 def _anchors(checked: CheckedCall, request: Passage, live: set[int]) -> set[int]:

@@ -53,7 +53,11 @@ class Stance:
             return bool(dead_actions or has_dead_value) and not is_restated
         if checked.profile.name and actions[0] in live_parts:  # "Don't cancel 41, just track it" asks for its verb.
             return False
-        verb = passage.content(range(aside.cue.stop, aside.place.stop))[:1]
+        forbidden = passage.content(range(aside.cue.stop, aside.place.stop))
+        verb = forbidden[:1]
+        is_last_word = forbidden == passage.content(range(aside.cue.stop, len(passage.words))) == verb
+        if is_last_word and checked.profile.name and actions[0].intersection(verb):  # "Pay Bob 20. Stop, don't pay."
+            return True
         if len(dead_actions) > len(live_parts) or any(words.intersection(verb) for words in dead_actions):
             return True
         return has_dead_value and len(dead_actions) == len(live_parts) and not self._is_referred_to(aside)

@@ -25,15 +25,8 @@ def check_roles(checked: CheckedCall, request: Passage) -> None:
         if _share_words(one, other) and not request.has_class(range(len(request.words)), "sharing"):
             message = f'The request gives "{request.quote(other.places[0])}" once, but it fills both {both}.'
             checked.find("invented", message, other.slot)
-        elif one.slot.types == other.slot.types and one.value != other.value:
-            is_in_place = _is_beside(one, one.slot, other.slot, request) or _is_beside(
-                other, other.slot, one.slot, request
-            )
-            is_crossed = _is_beside(one, other.slot, one.slot, request) or _is_beside(
-                other, one.slot, other.slot, request
-            )
-            if is_crossed and not is_in_place:
-                checked.find("contradicted", f"The values of {both} seem to be swapped.", one.slot)
+        elif one.slot.types == other.slot.types and one.value != other.value and _are_crossed(one, other, request):
+            checked.find("contradicted", f"The values of {both} seem to be swapped.", one.slot)
 
 
 def check_pairing(calls: list[CheckedCall], request: Passage) -> None:
@@ -65,15 +58,20 @@ def _share_words(one: Traced, other: Traced) -> bool:
     return are_names or str(one.value) == str(other.value)
 
 
+def _are_crossed(one: Traced, other: Traced, request: Passage) -> bool:
+    pairs = ((one, other), (other, one))
+    is_in_place = any(_is_beside(own, own.slot, rest.slot, request) for own, rest in pairs)
+    return not is_in_place and any(_is_beside(own, rest.slot, own.slot, request) for own, rest in pairs)
+
+
 def _is_beside(traced: Traced, role: Slot, other_role: Slot, request: Passage) -> bool:
     """Whether the word next to a value names one argument and not the other: "from Oslo", "3 adults", "width 4"."""
     labels = request.matching(senses_of(role.name) - senses_of(other_role.name))
     prepositions = _PREPOSITIONS.get(_end(role), ()) if _end(other_role) not in ("", _end(role)) else ()
     for place in traced.places:
         clause = request.clause_of(place.start)
-        before = next(
-            (index for index in range(place.start - 1, -1, -1) if not request.has_class([index], "after_label")), -1
-        )
+        earlier = reversed(range(place.start))
+        before = next((index for index in earlier if not request.has_class([index], "after_label")), -1)
         if request.word_at(before) in prepositions:
             return True
         # A label between two numbers could be either's.

@@ -62,7 +62,9 @@ def _is_second_request(clause: range, usage: Usage, rivals: list[Tool]) -> bool:
     other = max((name_match(rival, request, content) for rival in rivals), default=0.0)
     if other > own and (has_verb or (is_joined and other == 1)):
         return True
-    is_unrelated = other >= own or request.has_class(content[:1], "generic")
+    is_unrelated = other >= own or (
+        request.has_class(content[:1], "generic") and not request.has_class(clause, "pronoun")
+    )
     return _is_new(content, usage) and (
         _is_parallel(clause, content[0], usage) or (has_verb and is_joined and is_unrelated)
     )
