@@ -1,6 +1,7 @@
 """Print accuracy, routing and AUROC tables for files of examples, or folders of them."""
 
 import argparse
+import statistics
 import tempfile
 from pathlib import Path
 from random import Random
@@ -65,6 +66,7 @@ def main() -> None:
     options = parser.parse_args()
     model = load_model(options.model, threads=options.threads)
     reports = {}
+    seconds: list[float] = []
     with tempfile.TemporaryDirectory() as scratch:
         for file in (file for path in options.paths for file in (sorted(path.glob("*.jsonl*")) or [path])):
             examples = read_examples(file)
@@ -72,7 +74,7 @@ def main() -> None:
             # Rows with the same tools share a cached prefix.
             examples = sorted(examples[: options.sample], key=lambda example: repr(example.tools))
             store = options.answers or Path(scratch)
-            reports[file.name.split(".")[0]] = recorded_answers.report(model, examples, store, options.threads)
+            reports[file.name.split(".")[0]] = recorded_answers.report(model, examples, store, options.threads, seconds)
     pooled = Report([outcome for report in reports.values() for outcome in report.outcomes])
     header = [
         "Set",
@@ -97,6 +99,7 @@ def main() -> None:
     own = [outcome.proposal.signals.get("own", 0.0) for outcome in pooled.outcomes]
     area = scoring.auroc(own, [outcome.is_right for outcome in pooled.outcomes])
     print(f"AUROC of the uncalibrated confidence: {area or 0:.3f}")
+    print(f"Median time in the gates: {1000 * statistics.median(seconds):.2f} ms")
 
 
 if __name__ == "__main__":

@@ -2,6 +2,7 @@
 
 import hashlib
 import json
+import time
 from collections.abc import Sequence
 from dataclasses import asdict, replace
 from pathlib import Path
@@ -25,10 +26,17 @@ from needle_core.tuning.examples import Example
 DATE_FACT = "date: 2026-10-12 Mon"
 
 
-def report(model: Model, examples: Sequence[Example], store: Path, threads: int | None = None) -> Report:
+def report(
+    model: Model,
+    examples: Sequence[Example],
+    store: Path,
+    threads: int | None = None,
+    seconds: list[float] | None = None,
+) -> Report:
     """Do what `Needle.propose` and a default `Router` do, decoding only the examples that `store` lacks.
 
     Answers are kept by the model's digest. Empty the folder after a change to prompts, shortlist or decoding.
+    `seconds` gets the CPU time that the gates took for each example.
     """
     store.mkdir(parents=True, exist_ok=True)
     path = store / f"{model.digest[:16]}.jsonl"
@@ -44,8 +52,11 @@ def report(model: Model, examples: Sequence[Example], store: Path, threads: int 
             known[key] = asdict(answer_all(model, [conversation], tools, options)[0])
             with path.open("a") as file:
                 file.write(json.dumps([key, known[key]]) + "\n")
-        proposal = review(_answer(known[key]), conversation, tools, model)
+        answer, start = _answer(known[key]), time.thread_time()
+        proposal = review(answer, conversation, tools, model)
         outcomes.append(Outcome(example, proposal, Router().judge(proposal)))
+        if seconds is not None:
+            seconds.append(time.thread_time() - start)
     return Report(outcomes)
 
 

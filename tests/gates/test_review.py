@@ -69,6 +69,9 @@ RIGHT = [
     ("lights on kitchen", "set_lights(room='kitchen', on=True)"),
     ("weather in Rome, and after that phone Ben", "get_weather(city='Rome'); find_contact(name='Ben')"),
     ("search for ne me quitte pas", "search(query='ne me quitte pas')"),
+    ("I wish to pay Bob 20", "pay(payee='Bob', amount=20)"),
+    ("cancel 12345 and 67890", "cancel_order(order_id='12345,67890')"),
+    ('"Pay Bob 20 for lunch and lock the shed."', "pay(payee='Bob', amount=20); lock_door(door='shed')"),
     ("roll a die twice", "roll_die(); roll_die()"),
     ("look up Ann and then text her hello", "find_contact(name='Ann')"),
 ]
@@ -162,6 +165,7 @@ WRONG = [
     ("foreign", "不要开大门", "unlock_door(door='大门')"),
     ("negated", "Pay Bob 20. Stop, wrong person, don't pay.", "pay(payee='Bob', amount=20)"),
     ("invented", "timer for the 2 kg roast", "set_timer(minutes=2)"),
+    ("negated", '"Do not pay Bob 20"', "pay(payee='Bob', amount=20)"),
     ("invalid", "lock the shed", "open_sesame(door='shed')"),
     ("invalid", "lock door 4", "lock_door(door=4)"),
 ]

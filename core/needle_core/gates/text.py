@@ -17,7 +17,7 @@ SENTENCE_BREAK = re.compile(rf"(?:{_TITLES}\.|[!?;…]|\.\.+)[\"”']?(?=\s|$)|\
 _CLAUSE_BREAK = re.compile(
     rf"{SENTENCE_BREAK.pattern}|[,:](?=\s)|\s[-–]+\s|—|\s(?=(?i:and|but|then|plus|also|as well as|because|&)\s)"
 )
-QUOTATION = re.compile(r"\"[^\"]+\"|“[^“”]+”|`[^`]+`|(?<!\w)['‘](?:[^'’]|(?<=\w)['’](?=\w))+['’](?!\w)")
+_QUOTATION = re.compile(r"\"[^\"]+\"|“[^“”]+”|`[^`]+`|(?<!\w)['‘](?:[^'’]|(?<=\w)['’](?=\w))+['’](?!\w)")
 
 
 class Span(NamedTuple):
@@ -56,13 +56,24 @@ def senses_of(words: Iterable[Word]) -> Senses:
     return frozenset(sense for word in words if word.is_content for sense in word.senses)
 
 
+def quotations(text: str) -> list[Span]:
+    """Quotes around a whole text, as when it is pasted, quote nothing."""
+    found = list(_QUOTATION.finditer(text))
+    if len(found) == 1 and not _WORD.search(text[: found[0].start()] + text[found[0].end() :]):
+        found = list(_QUOTATION.finditer(text, found[0].start() + 1, found[0].end() - 1))
+    return [Span(match[0], *match.span()) for match in found]
+
+
 def clauses(text: str) -> list[Span]:
     """Split at punctuation and before conjunctions, but never inside a quotation."""
     return split(text, _CLAUSE_BREAK)
 
 
 def split(text: str, breaks: re.Pattern[str]) -> list[Span]:
-    masked = QUOTATION.sub(lambda quotation: "_" * len(quotation[0]), text)
+    characters = list(text)
+    for quotation in quotations(text):
+        characters[quotation.start : quotation.end] = "_" * len(quotation.text)
+    masked = "".join(characters)
     ends = [match.end() for match in breaks.finditer(masked)]
     parts = (Span(text[start:end], start, end) for start, end in zip([0, *ends], [*ends, len(text)], strict=True))
     return [

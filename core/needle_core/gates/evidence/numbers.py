@@ -1,5 +1,6 @@
 """Evidence for numbers, in the unit that the argument asks for."""
 
+import calendar
 import math
 import re
 from typing import Any
@@ -92,6 +93,8 @@ def _calendar_parts(value: float, slot: Slot, passage: Passage) -> list[range]:
         if part in ("hour", "minute", "day", "month", "year"):
             moments: list[Any] = passage.times if part in ("hour", "minute") else passage.dates
             places += [place for place, each in moments if any(getattr(when, part) == value for when in each.values)]
+    if any(word.text == "month" for word in slot.name) and value in range(1, 13):
+        places += passage.find(calendar.month_name[int(value)].lower())
     return places
 
 

@@ -96,6 +96,15 @@ class Slot:
         return {key: all(key in keys for keys in required) for key in declared}
 
     @cached_property
+    def is_required(self) -> bool:
+        return slot_at(self.tool, self.path[:-1]).keys.get(str(self.path[-1]), True)
+
+    @cached_property
+    def names_a_thing(self) -> bool:
+        """Whether it is for an id, a name, a place or a person."""
+        return any(is_a(word.text, "entity") for word in self.name[-1:])
+
+    @cached_property
     def siblings(self) -> list["Slot"]:
         parent = slot_at(self.tool, self.path[:-1])
         return [parent.inner(key) for key in parent.keys]
@@ -110,7 +119,8 @@ class Slot:
 
     @cached_property
     def takes_name(self) -> bool:
-        return "string" in self.types and not (self.options or self.is_date or self.is_free_text)
+        is_moment = self.is_date or any(word.text in ("date", "time") for word in self.name)
+        return "string" in self.types and not (self.options or is_moment or self.is_free_text)
 
     @cached_property
     def unit(self) -> Unit | None:

@@ -38,6 +38,8 @@ def find_string(value: str, slot: Slot, passage: Passage) -> Support | None:
         spaced = re.compile(r"(?<!\d)" + r"[\s().-]{0,2}".join(letters) + r"(?!\d)")
         if places := passage.places(spaced):
             return Support(passage, places)
+    if "," in value and (places := _each_item(value, passage)):
+        return Support(passage, places, is_exact=False)
     if _NUMERAL.fullmatch(value):
         return find_number(float(value), slot, passage)
     if slot.is_free_text or len(own) > 5:
@@ -62,9 +64,11 @@ def is_placeholder(value: str, slot: Slot) -> bool:
         return False
     own = words(value)
     if all(is_a(word.text, "pronoun", "indefinite") and word.text != "one" for word in own):
-        return len(own) == 1 or not slot.is_free_text
+        return (slot.is_required or slot.names_a_thing) and (len(own) == 1 or not slot.is_free_text)
     content = [word for word in own if word.is_content and not (len(own) > 1 and is_a(word.text, "generic"))]
-    names = {stem(word.text) for word in (*slot.name, *name_words(slot.tool.name))}
+    # "Taxi" is a fair `vehicle` for `book_taxi`, but "lights" is no `room` for `turn_off_lights`.
+    of_tool = name_words(slot.tool.name) if slot.names_a_thing or slot.is_free_text else ()
+    names = {stem(word.text) for word in (*slot.name, *of_tool)}
     return bool(content) and all(stem(word.text) in names for word in content)
 
 
@@ -86,6 +90,12 @@ def shaped_like(slot: Slot, passage: Passage) -> list[str]:
     """The passage's email addresses, phone numbers or links, if the argument is for one."""
     shape = _SHAPES.get(" ".join(word.text for word in slot.name if word.text not in ("address", "number")))
     return list(dict.fromkeys(shape.findall(passage.text))) if shape and "string" in slot.types else []
+
+
+def _each_item(value: str, passage: Passage) -> list[range]:
+    """Where the items of a comma-separated list are, if all of them are there."""
+    found = [passage.find("".join(word.text for word in words(item))) for item in value.split(",")]
+    return [place for places in found for place in places] if all(found) else []
 
 
 def _other_form(value: str, word: Word, passage: Passage) -> Support | None:

@@ -9,7 +9,7 @@ from needle_core.gates.evidence.traces import CheckedCall, words_of
 from needle_core.gates.findings import cues
 from needle_core.gates.lexicon import IRREGULAR_PASTS, is_a, stem
 from needle_core.gates.reading.passages import Passage
-from needle_core.gates.text import QUOTATION, senses_of
+from needle_core.gates.text import senses_of
 from needle_core.results import Kind
 
 WORDS_TO_VERB = 3  # From a negator to the verb that it negates.
@@ -93,7 +93,7 @@ class Asides:
         passage = self.passage
         verbs = passage.matching(senses_of(word for about in self.profiles for word in about.name[:1]))
         for cue, clause in self._cues(cues.REPORT):
-            near = (place for place in self._quotations if 0 <= place.start - cue.stop <= WORDS_TO_QUOTATION)
+            near = (place for place in self.passage.quotations if 0 <= place.start - cue.stop <= WORDS_TO_QUOTATION)
             quoted = next(near, None)
             speech = quoted or range(cue.stop, self._end_after(cue, clause))
             is_command = quoted or passage.has_class(speech, "command") or not verbs.isdisjoint(speech)
@@ -130,17 +130,17 @@ class Asides:
         passage = self.passage
         for verb in sorted(self._verbs):
             clause, word = passage.clause_of(verb), passage.word_at(verb)
-            quoted = next((place for place in self._quotations if verb in place), range(0))
+            quoted = next((place for place in self.passage.quotations if verb in place), range(0))
             is_past = clause.start < verb and (word.endswith("ed") or word in IRREGULAR_PASTS)
             is_narrated = is_past and not passage.has_class(clause, "wished_state")
-            if 0 < len(quoted) < len(passage.words):
+            if quoted:
                 yield Aside("quoted", quoted, quoted)
             elif is_narrated or cues.QUESTION.match(passage.quote(clause)):
                 yield Aside("quoted", clause, clause[:1])
 
     def _cues(self, pattern: re.Pattern[str]) -> Iterator[tuple[range, range]]:
         for cue in self.passage.places(pattern):
-            if cue.start not in self._in_values and not any(cue.start in place for place in self._quotations):
+            if cue.start not in self._in_values and not any(cue.start in place for place in self.passage.quotations):
                 yield cue, self.passage.clause_of(cue[-1])
 
     def _end_after(self, cue: range, clause: range) -> int:
@@ -186,10 +186,6 @@ class Asides:
     def _verbs(self) -> set[int]:
         """Where the passage uses the verb of a called tool that changes something."""
         return self.passage.matching(about.verb for about in self.profiles) - self._in_values
-
-    @cached_property
-    def _quotations(self) -> list[range]:
-        return self.passage.places(QUOTATION)
 
     @cached_property
     def _in_values(self) -> set[int]:

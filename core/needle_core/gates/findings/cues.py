@@ -85,7 +85,7 @@ DEFERRAL = _cue(r"""
 
 SUPPOSITION = _cue(r"""
     \b(?: what\s+(?:if|would\s+happen|happens\s+(?:if|when)) | hypothetically | suppose | imagine
-        | (?:i|we)\s+(?:might|may(?=[ ]\w)|almost|nearly|wish|(?:was|were)\s+going\s+to|used\s+to)
+        | (?:i|we)\s+(?:might|may(?=[ ]\w)|almost|nearly|wish(?!\s+to)|(?:was|were)\s+going\s+to|used\s+to)
         | (?:thinking|thought)\s+(?:about|of)\s+\w+ing | maybe\s+later | some[ ]?day
         | (?: ^ | (?<=[.,!?][ ]) ) should\s+i | how\s+(?:do|would)\s+i
     )\b""")

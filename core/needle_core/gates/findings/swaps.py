@@ -43,7 +43,7 @@ def check_pairing(calls: list[CheckedCall], request: Passage) -> None:
 
 def _is_filler(traced: Traced, checked: CheckedCall, request: Passage) -> bool:
     """Words that have another job: "today" as a city, or "text Ann" as the text to send to Ann."""
-    if any(is_a(word.text, "entity") for word in traced.slot.name[-1:]):
+    if traced.slot.names_a_thing and traced.slot.name[-1].text not in ("id", "name"):
         return any(traced.places == [place] and not day.is_period for place, day in request.dates)
     others = words_of(other for other in checked.stated if other is not traced and len(other.places) == 1)
     content = set(request.content(traced.indices))
@@ -85,4 +85,5 @@ def _is_beside(traced: Traced, role: Slot, other_role: Slot, request: Passage) -
 
 def _end(slot: Slot) -> str:
     """Whether an argument is where something comes from, or where it goes."""
-    return next((end for end in _PREPOSITIONS for word in slot.name if is_a(word.text, end)), "")
+    names = slot.name if slot.takes_name or slot.options else ()
+    return next((end for end in _PREPOSITIONS for word in names if is_a(word.text, end)), "")

@@ -60,7 +60,7 @@ def _is_second_request(clause: range, usage: Usage, rivals: list[Tool]) -> bool:
     has_verb = request.has_class(content[:1], "command", "read_only")
     own = max(name_match(checked.tool, request, content) for checked in usage.calls)
     other = max((name_match(rival, request, content) for rival in rivals), default=0.0)
-    if other > own and (has_verb or (is_joined and other == 1)):
+    if other > own and other >= 0.5 and (has_verb or (is_joined and other == 1)):
         return True
     is_unrelated = other >= own or (
         request.has_class(content[:1], "generic") and not request.has_class(clause, "pronoun")

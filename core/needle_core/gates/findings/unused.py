@@ -10,7 +10,6 @@ from needle_core.gates.evidence.traces import CheckedCall, words_of
 from needle_core.gates.lexicon import is_a
 from needle_core.gates.reading.passages import Passage
 from needle_core.gates.reading.quantities import Quantity
-from needle_core.gates.text import QUOTATION
 
 WORDS_IN_ITEM = 3
 _IDENTIFIER = re.compile(
@@ -116,10 +115,11 @@ class Usage:
     def _names(self) -> Iterator[range]:
         """Capitalised words that continue a value, or that an empty argument could hold."""
         request = self.request
-        has_room = any(slot.takes_name for slot in self.unfilled)
+        roomy = [checked for checked in self.calls if any(slot.takes_name for slot in checked.unfilled)]
         for index in sorted(filter(request.is_capitalised, self.unexplained - self.in_moments)):
             clause = request.clause_of(index)
             beside = [other for other in (index - 1, index + 1) if other in clause and other in self.in_texts]
+            has_room = any(not each.used or not each.used.isdisjoint(clause) for each in roomy)
             if index > clause.start and (has_room or any(map(request.is_capitalised, beside))):
                 yield range(index, index + 1)
 
@@ -128,7 +128,7 @@ class Usage:
         request = self.request
         shapes = {place: _ALPHANUMERIC.sub("x", request.quote(place)) for place in request.places(_IDENTIFIER)}
         used_shapes = {shape for place, shape in shapes.items() if self.used.issuperset(place)}
-        for place in (*shapes, *request.places(QUOTATION)):
+        for place in (*shapes, *request.quotations):
             rest = (
                 {index for index in place if not request.has_class([index], "url_part")} - self.used - self.in_moments
             )

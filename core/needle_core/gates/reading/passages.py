@@ -43,6 +43,10 @@ class Passage:
         return [self.place(part.start, part.end) for part in texts.split(self.text, texts.SENTENCE_BREAK)]
 
     @cached_property
+    def quotations(self) -> list[range]:
+        return [place for span in texts.quotations(self.text) if (place := self.place(span.start, span.end))]
+
+    @cached_property
     def quantities(self) -> list[tuple[range, Quantity]]:
         return self._placed(read_quantities(self._digits[0]))
 
