@@ -8,6 +8,8 @@ from recipes.random_needle import NEEDLE2, NEEDLE3, piece_table, random_archive,
 
 # The real-model tests are of the model that every machine can have.
 os.environ["NEEDLE_MODEL"] = "smollm2-tools"
+# Otherwise torch spins, and crawls whenever the machine has other work.
+os.environ["OMP_WAIT_POLICY"] = "PASSIVE"
 
 SMALL = {"vocab_size": 1024, "output_vocab_size": 1024, "width": 256, "engram_tables": 2, "engram_slots": 512}
 

@@ -95,21 +95,15 @@ def unit_named(word: str) -> Unit | None:
 
 
 class _Token:
-    """What `find_numbers` reads."""
+    """What `find_numbers` reads. Its methods are built-ins: Ctrl-C inside Python code would make that library panic."""
+
+    nt_separated = frozenset[object]().__contains__  # Never.
 
     def __init__(self, match: re.Match[str]) -> None:
-        self.match = match
-
-    def text(self) -> str:
-        return self.match[0].lower()
-
-    def nt_separated(self, previous: "_Token") -> bool:
-        return False
-
-    def not_a_number_part(self) -> bool:
-        word, end = self.text(), self.match.end()
-        is_duration = word == "second" and not _DAY_22.search(self.match.string[max(end - 30, 0) : end])
-        return is_duration or word in ("seconds", "o", "billion", "trillion")
+        word, end = match[0].lower(), match.end()
+        is_duration = word == "second" and not _DAY_22.search(match.string[max(end - 30, 0) : end])
+        self.match, self.text = match, word.__str__
+        self.not_a_number_part = (is_duration or word in ("seconds", "o", "billion", "trillion")).__bool__
 
 
 def with_digits(text: str) -> tuple[str, list[int]]:
