@@ -13,6 +13,7 @@ from needle_core.errors import (
     ModelUnavailableError,
     NeedleError,
     NoCallError,
+    NoThresholdError,
     SchemaError,
     TooLongError,
 )
@@ -23,6 +24,8 @@ if TYPE_CHECKING:
     from needle_core.gates.router import Router
     from needle_core.needle import Needle
     from needle_core.running import Run
+    from needle_core.tuning.evaluation import evaluate
+    from needle_core.tuning.examples import read_examples
     from needle_core.tuning.tune import Tuned, tune
 
 __all__ = [
@@ -39,6 +42,7 @@ __all__ = [
     "Needle",
     "NeedleError",
     "NoCallError",
+    "NoThresholdError",
     "Proposal",
     "Router",
     "Run",
@@ -46,12 +50,16 @@ __all__ = [
     "TooLongError",
     "Tuned",
     "Turn",
+    "evaluate",
+    "read_examples",
     "tool",
     "tune",
 ]
 
 # These bring numpy and more with them, so they are imported on first use.
 _LAZY = {
+    "evaluate": "tuning.evaluation",
+    "read_examples": "tuning.examples",
     "Embedder": "embedder",
     "Needle": "needle",
     "Router": "gates.router",
