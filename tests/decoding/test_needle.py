@@ -200,3 +200,17 @@ def test_eight_threads_and_a_batch_answer_as_one_caller_does(smollm2, home_tools
     with ThreadPoolExecutor(8) as threads:
         assert list(threads.map(needle, shuffled)) == [alone[request] for request in shuffled]
     assert needle.batch(shuffled) == [alone[request] for request in shuffled]
+
+
+@pytest.mark.parametrize(
+    ("constraint", "value"),
+    [
+        ({"format": "email"}, "kim@corp.example"),
+        ({"format": "uri"}, "https://corp.example/inbox"),
+        ({"pattern": "^[A-Z]{2}-[0-9]+$"}, "QX-204"),
+    ],
+)
+def test_a_value_with_a_format_or_pattern_is_copied(smollm2, constraint, value):
+    parameters = {"type": "object", "properties": {"to": {"type": "string", **constraint}}, "required": ["to"]}
+    needle = Needle([{"name": "send_report", "description": "Send the report", "parameters": parameters}], smollm2)
+    assert [call.arguments for call in needle(f"send the report to {value}").calls] == [{"to": value}]

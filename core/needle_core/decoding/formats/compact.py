@@ -30,6 +30,9 @@ MAX_ARGUMENT_LINES = 120
 MAX_NESTING = 4
 
 _TYPE_NAMES = {"string": "str", "integer": "int", "number": "float", "boolean": "bool"}
+# The adapter writes null for a type that it has not learnt. So any other format only stands in for a description, and
+# patterns are left to the grammar.
+_KNOWN_FORMATS = ("date", "time", "date-time")
 
 
 class CompactFormat(Format):
@@ -113,7 +116,9 @@ def _argument_lines(objects: list[Schema], root: Schema, parents: tuple[Schema, 
         head = f"{name}{'' if required else '?'} {_type_text(schema, root, inner, 0)}"
         if schema.get("default") not in (None, "", [], {}):
             head += f" ={_literal(schema['default']):.40}"
-        yield " " * (len(parents) + 1) + _line(head, schema.get("description", ""), ARGUMENT_CHARACTERS)
+        formats = (option.get("format") for option in branches(schema, root) if option.get("type") == "string")
+        description = schema.get("description") or next((f for f in formats if f and f not in _KNOWN_FORMATS), "")
+        yield " " * (len(parents) + 1) + _line(head, description, ARGUMENT_CHARACTERS)
         yield from _argument_lines(inner, root, (*parents, fields))
 
 
@@ -138,11 +143,9 @@ def _branch_text(schema: Schema, root: Schema, objects: list[Schema], depth: int
     if kind == "object":
         inner = _type_text(schema.get("additionalProperties"), root, objects, depth)
         return "dict" if inner == "any" else f"dict[{inner}]"
-    if kind == "string" and "format" in schema:
+    if kind == "string" and schema.get("format") in _KNOWN_FORMATS:
         return str(schema["format"])
     name: str = _TYPE_NAMES.get(kind) or kind
-    if 2 < len(schema.get("pattern", "")) <= 40:
-        return f"{name} {schema['pattern']}"
     bounds = [schema.get(f"m{end}imum", schema.get(f"exclusiveM{end}imum")) for end in ("in", "ax")]
     low, high = ("" if bound is None or abs(bound) >= 1e9 else _literal(bound) for bound in bounds)
     return f"{name} {low}..{high}" if low or high else name
