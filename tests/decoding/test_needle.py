@@ -214,3 +214,14 @@ def test_a_value_with_a_format_or_pattern_is_copied(smollm2, constraint, value):
     parameters = {"type": "object", "properties": {"to": {"type": "string", **constraint}}, "required": ["to"]}
     needle = Needle([{"name": "send_report", "description": "Send the report", "parameters": parameters}], smollm2)
     assert [call.arguments for call in needle(f"send the report to {value}").calls] == [{"to": value}]
+
+
+def test_arguments_without_types_are_filled(smollm2):
+    def send_sms(to, text):
+        """Send a text message."""
+
+    def add(a, b):
+        """Add two numbers."""
+
+    proposals = Needle([send_sms, add], smollm2).batch(["text Ann that I'm late", "add 3 and 4.5"])
+    assert [each.calls[0].arguments for each in proposals] == [{"to": "Ann", "text": "I'm late"}, {"a": 3, "b": 4.5}]

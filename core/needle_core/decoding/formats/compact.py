@@ -33,6 +33,13 @@ _TYPE_NAMES = {"string": "str", "integer": "int", "number": "float", "boolean": 
 # The adapter writes null for a type that it has not learnt. So any other format only stands in for a description, and
 # patterns are left to the grammar.
 _KNOWN_FORMATS = ("date", "time", "date-time")
+# Nor has it learnt untyped arguments well, so one is shown with the type that its name's last word suggests.
+_LIKELY_TYPES = {
+    "str": """id name text message body query question input title subject topic to recipient user contact email url
+        path file unit currency symbol language city country location address room item expression""",
+    "float": "a b c x y z n amount count quantity price level percent temperature seconds minutes hours days",
+}
+_TYPE_BY_NAME = {word: kind for kind, words in _LIKELY_TYPES.items() for word in words.split()}
 
 
 class CompactFormat(Format):
@@ -113,7 +120,9 @@ def _argument_lines(objects: list[Schema], root: Schema, parents: tuple[Schema, 
     for name, field in fields.items():
         schema, inner = resolve(field, root), list[Schema]()
         required = any(name in each.get("required", ()) for each in objects)
-        head = f"{name}{'' if required else '?'} {_type_text(schema, root, inner, 0)}"
+        kind = _type_text(schema, root, inner, 0)
+        kind = _TYPE_BY_NAME.get(name.rpartition("_")[2], kind) if kind == "any" else kind
+        head = f"{name}{'' if required else '?'} {kind}"
         if schema.get("default") not in (None, "", [], {}):
             head += f" ={_literal(schema['default']):.40}"
         formats = (option.get("format") for option in branches(schema, root) if option.get("type") == "string")
