@@ -369,3 +369,15 @@ def test_any_text_is_reviewed_and_evidence_points_into_it(fragments, case):
     request = " ".join(fragments)
     for evidence in propose(request, case[1]).evidence:
         assert evidence.source != "request" or request[evidence.start : evidence.end] == evidence.text
+
+
+@pytest.mark.parametrize(
+    ("request_text", "answer", "kind"),
+    [
+        ("pay Bob twenty or thirty", "pay(payee='Bob', amount=20); pay(payee='Bob', amount=30)", "conditional"),
+        ("pay either Bob or Ann 20", "pay(payee='Bob', amount=20); pay(payee='Ann', amount=20)", "conditional"),
+        ("pay Bob 20 tomorrow", "pay(payee='Bob', amount=20)", "unserved"),
+    ],
+)
+def test_a_choice_or_a_later_day_is_not_acted_on_now(request_text, answer, kind):
+    assert kind in kinds(propose(request_text, answer))

@@ -158,6 +158,7 @@ def _cross_check(calls: list[CheckedCall], sources: Sources, usage: Usage, rival
             free = usage.live - usage.used - opposites.names_of_others(checked, calls, request)
             opposites.check_verb(checked, request, rivals, free)
     swaps.check_pairing(calls, request)
+    swaps.check_alternatives(calls, request)
     is_explained = any(finding.kind not in ("ambiguous", "untrusted") for each in calls for finding in each.findings)
     return [] if is_explained else unserved.unserved(usage, rivals)
 

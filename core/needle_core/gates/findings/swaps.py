@@ -1,6 +1,6 @@
 """Values that are all in the request, but in the wrong places."""
 
-from itertools import combinations
+from itertools import combinations, permutations
 
 from needle_core.gates.evidence.profiles import Slot
 from needle_core.gates.evidence.traces import CheckedCall, Traced, words_of
@@ -39,6 +39,16 @@ def check_pairing(calls: list[CheckedCall], request: Passage) -> None:
     for one, other in combinations(calls[:MAX_COMPARED], 2) if "respectively" not in request.text else ():
         if len(clauses(one, other)) == 2 and clauses(one, other) == clauses(other, one):
             other.find("contradicted", f"The values of {one.tool.name} and {other.tool.name} seem to be mixed up.")
+
+
+def check_alternatives(calls: list[CheckedCall], request: Passage) -> None:
+    """ "Pay Bob or Ann" asks for one call and does not say which. Looking both up does no harm."""
+    acting = [checked for checked in calls[:MAX_COMPARED] if not checked.profile.only_reads]
+    for one, other in permutations(acting, 2):
+        own, theirs = one.used - other.used, other.used - one.used
+        between = range(max(own) + 1, min(theirs)) if own and theirs else ()
+        if any(request.word_at(index) == "or" for index in between):
+            other.find("conditional", f"The request offers a choice, but {other.tool.name} would run as well.")
 
 
 def _is_filler(traced: Traced, checked: CheckedCall, request: Passage) -> bool:

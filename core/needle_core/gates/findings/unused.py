@@ -63,7 +63,9 @@ class Usage:
     def _days_and_times(self) -> Iterator[range]:
         """Today goes without saying, and so does tomorrow beside the time of an alarm."""
         request = self.request
-        has_time = any(place.start in self.used for place, _ in request.times)
+        # A bare number reads as a time too, but the 20 of "pay Bob 20 tomorrow" is not used as one.
+        clocks = words_of(each for each in self.stated if each.is_text or "hour" in each.slot.label)
+        has_time = any(place.start in clocks for place, _ in request.times)
         implies_tomorrow = has_time and not any(slot.is_date for slot in self.unfilled)
         for place in self.moments:
             last = request.word_at(place[-1])
