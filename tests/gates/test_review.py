@@ -377,7 +377,9 @@ def test_any_text_is_reviewed_and_evidence_points_into_it(fragments, case):
         ("pay Bob twenty or thirty", "pay(payee='Bob', amount=20); pay(payee='Bob', amount=30)", "conditional"),
         ("pay either Bob or Ann 20", "pay(payee='Bob', amount=20); pay(payee='Ann', amount=20)", "conditional"),
         ("pay Bob 20 tomorrow", "pay(payee='Bob', amount=20)", "unserved"),
+        ("pay Bob 20%", "pay(payee='Bob', amount=20)", "contradicted"),
+        ("fan on extra high", "set_fan(speed='high')", "out_of_range"),
     ],
 )
-def test_a_choice_or_a_later_day_is_not_acted_on_now(request_text, answer, kind):
+def test_a_word_that_changes_what_a_value_means_is_not_passed_over(request_text, answer, kind):
     assert kind in kinds(propose(request_text, answer))

@@ -152,6 +152,7 @@ def _cross_check(calls: list[CheckedCall], sources: Sources, usage: Usage, rival
         history.Continuity(checked, sources, usage.unexplained).check()
         history.check_precedence(checked, request, usage.unexplained)
         swaps.check_roles(checked, request)
+        opposites.check_degree(checked, request)
         opposites.check_polarity(checked, usage.calls, request, usage.live)
         if not sources.finished:
             opposites.check_change(checked, request)

@@ -1,5 +1,7 @@
 """Calls that do something else than what the request says: the opposite action or option, or another tool's job."""
 
+import re
+
 from needle_core.decoding.tools import Tool
 from needle_core.gates.evidence.choices import flag_subject, named_options, stated_flags
 from needle_core.gates.evidence.profiles import profile, slot_at
@@ -9,6 +11,7 @@ from needle_core.gates.reading.passages import Passage
 from needle_core.gates.reading.polarity import polar_words
 from needle_core.gates.text import Word, name_words, senses_of
 
+_SHARE = re.compile(r"(?i)percent|%|discount|tip|volume|bright|dim|humid|charg")
 _RELATIVE = frozenset(map(stem, ("adjust", "delta", "step", "offset", "relative", "amount", "move", "shift")))
 
 
@@ -32,6 +35,20 @@ def check_polarity(checked: CheckedCall, calls: list[CheckedCall], request: Pass
         if against and (said := _overruling(request, traced.indices & live, against, anchors)):
             message = f'The request says "{said}", but {traced.slot} is {traced.value!r}.'
             checked.find("contradicted", message, traced.slot)
+
+
+def check_degree(checked: CheckedCall, request: Passage) -> None:
+    """Neither is "extra large" the option `large`, nor "20%" an amount of 20."""
+    shares = [place for place, quantity in request.quantities if quantity.unit and quantity.unit.dimension == "percent"]
+    for traced in checked.stated:
+        slot, before = traced.slot, [place.start - 1 for place in traced.places]
+        is_qualified = all(request.has_class([index], "degree") and index not in checked.used for index in before)
+        if slot.options and is_qualified:
+            checked.find("out_of_range", f"The request asks for what {slot} does not offer{slot.limits}.", slot)
+        is_tally = bool(slot.name) and is_a(slot.name[-1].text, "tally") and not slot.unit
+        takes_share = _SHARE.search(f"{slot.description} {checked.tool.name} {checked.tool.description}")
+        if is_tally and not (takes_share or traced.is_text) and all(place in shares for place in traced.places):
+            checked.find("contradicted", f"The request gives a percentage, but {slot} would be {traced.value}.", slot)
 
 
 def check_change(checked: CheckedCall, request: Passage) -> None:
