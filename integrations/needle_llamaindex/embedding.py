@@ -27,7 +27,7 @@ class NeedleEmbedding(BaseEmbedding):
     def __init__(self, model: str | Path | None = None, **options: Any) -> None:
         if model is not None and options.setdefault("model_name", str(model)) != str(model):
             raise InputError("model and model_name are the same option; give one.")
-        # Texts are sorted by length within a batch, which LlamaIndex's ten leave little room for.
+        # LlamaIndex's batches of ten short texts would leave the kernels' blocks half empty.
         with constructing(type(self), options):
             super().__init__(**{"embed_batch_size": 256, **options})
         self._embedder = Embedder(self.model_name, threads=self.threads, device=self.device)
