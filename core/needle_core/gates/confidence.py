@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from needle_core.errors import InputError
+from needle_core.weights.files import write_atomically
 
 if TYPE_CHECKING:  # Importing it would make `Router` wait for NumPy.
     from needle_core.model import Model
@@ -39,9 +40,7 @@ class Calibration:
         return 0.5 + 0.5 * math.tanh(score / 2)
 
     def save(self, path: str | Path) -> None:
-        partial = Path(f"{path}.partial")
-        partial.write_text(json.dumps({"format": FORMAT, **asdict(self)}, indent=2) + "\n", encoding="utf-8")
-        partial.replace(path)
+        write_atomically(Path(path), (json.dumps({"format": FORMAT, **asdict(self)}, indent=2) + "\n").encode())
 
     @classmethod
     def load(cls, path: str | Path) -> "Calibration":
