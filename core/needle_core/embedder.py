@@ -15,7 +15,7 @@ from needle_core.once import once
 from needle_core.ops.native.runtime import NativeEncoder, NativeRuntime
 from needle_core.ops.native.team import shared_team
 from needle_core.runtime import Feed, Floats
-from needle_core.weights.cact import read_archive
+from needle_core.weights.cact import Archive, read_archive
 from needle_core.weights.checkpoint import read_quantized
 from needle_core.weights.store import ModelName, locate
 
@@ -110,7 +110,7 @@ def _unit(rows: Floats) -> Floats:
 def _load(model: ModelName, _: object, threads: int | None, device: str) -> _Encoder:
     path = locate(model).path
     if path.is_file():
-        return _needle_encoder(model, threads, device)
+        return _needle_encoder(model, read_archive(path), threads, device)
     checkpoint = read_quantized(path)
     network, vocabulary = checkpoint.network, checkpoint.vocabulary()
     if not isinstance(network, Bert) or not {"[CLS]", "[SEP]"} <= vocabulary.markers.keys():
@@ -124,9 +124,8 @@ def _load(model: ModelName, _: object, threads: int | None, device: str) -> _Enc
     return _Encoder(vocabulary.encode, opening, closing, limit, encoder.mean_states)
 
 
-def _needle_encoder(model: ModelName, threads: int | None, device: str) -> _Encoder:
+def _needle_encoder(model: ModelName, archive: Archive, threads: int | None, device: str) -> _Encoder:
     """Use the embedding head, or else what the confidence head pools, as the makers' engine does."""
-    archive = read_archive(locate(model).path)
     kind = next((kind for kind in ("embedding", "confidence") if kind in archive.heads), None)
     if kind is None:
         raise ModelError(f"{model} has no probe head, so it cannot embed text.")
