@@ -26,10 +26,12 @@ def main(arguments: Sequence[str] | None = None) -> int:
 def _call(options: Namespace) -> None:
     needle, router = _needle_and_router(options)
     proposal = needle(options.request, tool_choice=options.tool_choice, max_tokens=options.max_tokens)
-    decision = router.decide(proposal)
-    summary = {key: decision.to_dict()[key] for key in ("action", "calls", "reason", "confidence", "model")}
-    whole = {"decision": decision.to_dict(), "proposal": proposal.to_dict()}
-    print(json.dumps(whole if options.full else summary, indent=2, ensure_ascii=False))
+    decision = router.decide(proposal).to_dict()
+    if options.full:
+        shown = {"decision": decision, "proposal": proposal.to_dict()}
+    else:
+        shown = {key: decision[key] for key in ("action", "calls", "reason", "confidence", "model")}
+    print(json.dumps(shown, indent=2, ensure_ascii=False))
 
 
 def _eval(options: Namespace) -> bool:
@@ -42,10 +44,9 @@ def _eval(options: Namespace) -> bool:
         raise InputError("--target-error and --save go together.")
     needle, router = _needle_and_router(options)
     report = evaluate(needle, read_examples(options.examples), router)
-    shown = report.failures[: options.failures]
-    print(
-        *shown, f"{len(shown)} of {len(report.failures)} failures shown.", report, text_plot(report.curve), sep="\n\n"
-    )
+    failures = report.failures
+    shown = failures[: options.failures]
+    print(*shown, f"{len(shown)} of {len(failures)} failures shown.", report, text_plot(report.curve), sep="\n\n")
     if options.plot:
         options.plot.write_text(svg_plot(report.curve), "utf-8")
     if options.save:
