@@ -35,6 +35,7 @@ def report(
 ) -> Report:
     """Do what `Needle.propose` and a default `Router` do, decoding only the examples that `store` lacks.
 
+    Only first answers are scored: `Needle` also asks again when the system text has overridden the request.
     Answers are kept by the model's digest. Empty the folder after a change to prompts, shortlist or decoding.
     `seconds` gets the CPU time that the gates took for each example.
     """
