@@ -9,9 +9,9 @@ from pathlib import Path
 from benchmarks import chart, embedding_speed, needle_speed, overheads, process_speed, smollm_speed
 from benchmarks.limits import measure_limits
 from benchmarks.timing import HEADER, Row
-from needle_core.ops.native.cpu import host_cpu
-from needle_core.ops.native.team import thread_count
-from needle_core.weights.cact import write_archive
+from needle_core.engine.formats.cact import write_archive
+from needle_core.engine.native.cpu import host_cpu
+from needle_core.engine.native.team import thread_count
 from recipes import random_needle
 
 SECTIONS = ("needle3", "needle2", "smollm2", "overheads", "growth", "minilm", "process")

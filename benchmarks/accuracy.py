@@ -7,12 +7,12 @@ from pathlib import Path
 from random import Random
 
 from benchmarks import recorded_answers
-from needle_core.gates.confidence import Calibration
+from needle_core.evaluation import scoring
+from needle_core.evaluation.examples import read_examples
+from needle_core.evaluation.report import Report
 from needle_core.gates.signals import GROUPS
-from needle_core.loading import load_model
-from needle_core.tuning import scoring
-from needle_core.tuning.evaluation import Report
-from needle_core.tuning.examples import read_examples
+from needle_core.models.loading import load_model
+from needle_core.types.calibration import Calibration
 
 
 def print_table(header: list[str], rows: list[list[str]]) -> None:

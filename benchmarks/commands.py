@@ -4,8 +4,8 @@ import sys
 from pathlib import Path
 
 from needle_adapters import Needle, evaluate, read_examples
-from needle_core.tool_files import read_tools
-from needle_core.tuning.evaluation import Report
+from needle_core.evaluation.report import Report
+from needle_core.tools.files import read_tools
 
 SUITES = Path(__file__).with_name("suites")
 

@@ -8,9 +8,9 @@ import numpy as np
 import torch
 
 from benchmarks.timing import median_of
-from needle_core.loading import load_model
-from needle_core.runtime import Feed, Runtime
-from needle_core.weights.cact import write_archive
+from needle_core.engine.formats.cact import write_archive
+from needle_core.engine.runtime import Feed, Runtime
+from needle_core.models.loading import load_model
 from recipes.random_needle import NEEDLE3, piece_table, random_archive, toolset_lines, train_sentencepiece
 
 TOKENS = np.random.default_rng(0).integers(300, 1000, 600).tolist()

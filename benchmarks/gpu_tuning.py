@@ -8,12 +8,12 @@ from random import Random
 
 import torch
 
-from needle_core.ops.torch_runtime import to_torch
+from needle_core.engine.formats.cact import read_archive, write_archive
+from needle_core.engine.pytorch.runtime import to_torch
 from needle_core.tuning.export import NeedleTuning
 from needle_core.tuning.lora import Lora
 from needle_core.tuning.training import Schedule, train, validate
 from needle_core.tuning.training_batches import Sample, merge
-from needle_core.weights.cact import read_archive, write_archive
 from recipes.random_needle import NEEDLE3, random_archive
 
 

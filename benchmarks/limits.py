@@ -10,8 +10,8 @@ from llvmlite import ir
 from numba.core import cgutils
 
 from benchmarks.timing import milliseconds
-from needle_core.ops.native.kernels import base, instructions
-from needle_core.ops.native.kernels.vectors import VECTOR
+from needle_core.engine.native.kernels import base, instructions
+from needle_core.engine.native.kernels.vectors import VECTOR
 
 _SUMS = 12
 _ROUNDS = 20_000_000

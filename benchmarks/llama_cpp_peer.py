@@ -10,20 +10,20 @@ import llama_cpp
 import numpy as np
 from llama_cpp.llama_grammar import json_schema_to_gbnf
 
-from needle_core.conversation import Call, Conversation
-from needle_core.decoding.facts import with_date_fact
-from needle_core.decoding.formats import format_for
-from needle_core.decoding.tools import as_tools
-from needle_core.model import Model
-from needle_core.networks.llama import Llama
-from needle_core.weights import hub
-from needle_core.weights.checkpoint import read_float_checkpoint, with_adapter
-from needle_core.weights.store import SHIPPED
+from needle_core.decoding.prompts import format_for
+from needle_core.engine.formats.checkpoint import read_float_checkpoint, with_adapter
+from needle_core.engine.hub import downloads
+from needle_core.engine.hub.store import SHIPPED
+from needle_core.engine.networks.llama import Llama
+from needle_core.models.model import Model
+from needle_core.text.system_text import with_date_fact
+from needle_core.tools.definitions import as_tools
+from needle_core.types.conversation import Call, Conversation
 
 
 def write_gguf(path: Path) -> None:
     checkpoint = with_adapter(
-        read_float_checkpoint(hub.fetch_checkpoint("smollm2-tools")), SHIPPED / "adapter.safetensors"
+        read_float_checkpoint(downloads.fetch_checkpoint("smollm2-tools")), SHIPPED / "adapter.safetensors"
     )
     network = checkpoint.network
     assert isinstance(network, Llama)

@@ -8,13 +8,13 @@ import needle_rs
 
 from benchmarks.interfaces import interfaces
 from benchmarks.limits import Limits
+from benchmarks.replay import replaying
 from benchmarks.timing import Row, median_of
 from benchmarks.workloads import REPLAYED_ANSWER, REPLAYED_REQUEST, TOOLS, prose
 from needle_adapters import Needle
 from needle_core.decoding.prefix_cache import PREFIXES
-from needle_core.decoding.replay import replaying
-from needle_core.networks.needle import NeedleNetwork
-from needle_core.weights.cact import read_archive
+from needle_core.engine.formats.cact import read_archive
+from needle_core.engine.networks.needle import NeedleNetwork
 
 _CATALOGUE = json.dumps(TOOLS, separators=(",", ":"))
 _DECODED = 128

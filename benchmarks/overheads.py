@@ -12,12 +12,12 @@ from benchmarks.interfaces import interfaces
 from benchmarks.timing import Row, mean_over, median_of
 from benchmarks.workloads import REPLAYED_REQUEST, REQUESTS, TOOLS, many_tools
 from needle_adapters import Needle, Router
-from needle_core.conversation import Conversation
-from needle_core.decoding.answer import Answer
-from needle_core.decoding.formats.base import calls_json
 from needle_core.decoding.matcher import grammar_for
-from needle_core.decoding.tools import as_tools
+from needle_core.decoding.prompts.base import calls_json
 from needle_core.gates.review import review
+from needle_core.tools.definitions import as_tools
+from needle_core.types.answer import Answer
+from needle_core.types.conversation import Conversation
 
 
 def overhead_rows(threads: int) -> Iterator[Row]:

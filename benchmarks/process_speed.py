@@ -14,7 +14,7 @@ _SERVE = """
 import sys, time
 from benchmarks.workloads import REPLAYED_ANSWER, REPLAYED_REQUEST, TOOLS
 from needle_adapters import Needle
-from needle_core.decoding.replay import replaying
+from benchmarks.replay import replaying
 needle = Needle(TOOLS, replaying(Needle(model=sys.argv[1]).model, REPLAYED_ANSWER))
 needle(REPLAYED_REQUEST)
 started = time.perf_counter()

@@ -10,17 +10,17 @@ from typing import Any
 
 from tqdm import tqdm
 
-from needle_core.conversation import Call
-from needle_core.decoding.answer import Answer, Choice, ClauseMatch
 from needle_core.decoding.answering import MAX_TOKENS, Options, answer_all
-from needle_core.decoding.facts import split_date
 from needle_core.decoding.sampling import Sampling
-from needle_core.decoding.tools import as_tools
+from needle_core.evaluation.examples import Example
+from needle_core.evaluation.report import Outcome, Report
 from needle_core.gates.review import review
 from needle_core.gates.router import Router
-from needle_core.model import Model
-from needle_core.tuning.evaluation import Outcome, Report
-from needle_core.tuning.examples import Example
+from needle_core.models.model import Model
+from needle_core.text.system_text import split_date
+from needle_core.tools.definitions import as_tools
+from needle_core.types.answer import Answer, Choice, ClauseMatch
+from needle_core.types.conversation import Call
 
 # For rows that give no date, so that the figures do not change from day to day.
 DATE_FACT = "date: 2026-10-12 Mon"
@@ -63,7 +63,7 @@ def report(
 
 def _answer(fields: dict[str, Any]) -> Answer:
     return replace(
-        Answer(**fields),
+        Answer(**{name: fields[name] for name in vars(Answer())}),
         calls=tuple(Call(**call) for call in fields["calls"]),
         choices=tuple(Choice(**choice | {"path": tuple(choice["path"])}) for choice in fields["choices"]),
         clause_matches=tuple(ClauseMatch(**match) for match in fields["clause_matches"]),

@@ -8,8 +8,8 @@ from pathlib import Path
 
 from needle_core.decoding.answering import SHORTLIST
 from needle_core.decoding.shortlist import Catalogue
-from needle_core.decoding.tools import as_tools
-from needle_core.tuning.examples import read_examples
+from needle_core.evaluation.examples import read_examples
+from needle_core.tools.definitions import as_tools
 
 
 def main(path: Path) -> None:

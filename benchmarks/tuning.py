@@ -10,9 +10,9 @@ from datetime import date
 from pathlib import Path
 from random import Random
 
-from needle_core.needle import Needle
-from needle_core.tuning.evaluation import evaluate
-from needle_core.tuning.examples import read_examples
+from needle_core.agent.needle import Needle
+from needle_core.evaluation.examples import read_examples
+from needle_core.evaluation.report import evaluate
 from needle_core.tuning.tune import tune
 from recipes.smollm2_tools.expansion import Expansion, Step, ToolSet
 from recipes.smollm2_tools.templates import read_toolsets

@@ -3,9 +3,9 @@
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
-from needle_core.conversation import Call, Turn
-from needle_core.decoding.tools import tool
-from needle_core.errors import (
+from needle_core.tools.definitions import tool
+from needle_core.types.conversation import Call, Turn
+from needle_core.types.errors import (
     ExtractionError,
     InputError,
     MissingExtraError,
@@ -17,15 +17,15 @@ from needle_core.errors import (
     SchemaError,
     TooLongError,
 )
-from needle_core.results import Decision, Evidence, Finding, Proposal
+from needle_core.types.results import Decision, Evidence, Finding, Proposal
 
 if TYPE_CHECKING:
-    from needle_core.embedder import Embedder
+    from needle_core.agent.needle import Needle
+    from needle_core.agent.running import Run
+    from needle_core.evaluation.examples import read_examples
+    from needle_core.evaluation.report import evaluate
     from needle_core.gates.router import Router
-    from needle_core.needle import Needle
-    from needle_core.running import Run
-    from needle_core.tuning.evaluation import evaluate
-    from needle_core.tuning.examples import read_examples
+    from needle_core.models.embedder import Embedder
     from needle_core.tuning.tune import Tuned, tune
 
 __all__ = [
@@ -58,12 +58,12 @@ __all__ = [
 
 # These bring numpy and more with them, so they are imported on first use.
 _LAZY = {
-    "evaluate": "tuning.evaluation",
-    "read_examples": "tuning.examples",
-    "Embedder": "embedder",
-    "Needle": "needle",
+    "evaluate": "evaluation.report",
+    "read_examples": "evaluation.examples",
+    "Embedder": "models.embedder",
+    "Needle": "agent.needle",
     "Router": "gates.router",
-    "Run": "running",
+    "Run": "agent.running",
     "Tuned": "tuning.tune",
     "tune": "tuning.tune",
 }

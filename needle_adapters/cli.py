@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from typing import Any
 
 from needle_adapters.cli_options import build_parser
-from needle_core.errors import InputError, NeedleError, NoThresholdError
+from needle_core.types.errors import InputError, NeedleError, NoThresholdError
 
 
 def main(arguments: Sequence[str] | None = None) -> int:
@@ -35,10 +35,11 @@ def _call(options: Namespace) -> None:
 
 
 def _eval(options: Namespace) -> bool:
-    from needle_core.tuning.calibration import meet_target
-    from needle_core.tuning.evaluation import evaluate
-    from needle_core.tuning.evaluation_plot import svg_plot, text_plot
-    from needle_core.tuning.examples import read_examples
+    from needle_core.evaluation.calibration import meet_target
+    from needle_core.evaluation.examples import read_examples
+    from needle_core.evaluation.plot import svg_plot, text_plot
+    from needle_core.evaluation.report import evaluate
+    from needle_core.gates.confidence import save_calibration
 
     if (options.target_error is None) != (options.save is None):
         raise InputError("--target-error and --save go together.")
@@ -55,7 +56,7 @@ def _eval(options: Namespace) -> bool:
         except NoThresholdError as error:
             print(f"\n{error}")
             return True
-        calibration.save(options.save)
+        save_calibration(calibration, options.save)
         bound = "With {certainty:.0%} certainty, at most {error_bound:.1%} of executed requests are wrong ({bound})."
         print(
             f"\nSaved {options.save}: execute from {calibration.execute_from:.3f}.", bound.format(**calibration.method)
@@ -74,14 +75,14 @@ def _tune(options: Namespace) -> None:
 
 
 def _fetch(options: Namespace) -> None:
-    from needle_core.installation import fetch
+    from needle_core.pipeline.installation import fetch
 
     for name, path in fetch(options.models):
         print(f"{name}: {path}")
 
 
 def _check(options: Namespace) -> bool:
-    from needle_core.installation import check
+    from needle_core.pipeline.installation import check
 
     failed = False
     for result in check(options.archive):
@@ -91,15 +92,15 @@ def _check(options: Namespace) -> bool:
 
 
 def _needle_and_router(options: Namespace) -> tuple[Any, Any]:
+    from needle_core.agent.needle import Needle
     from needle_core.gates.router import Router
-    from needle_core.needle import Needle
 
     router = Router(always_confirm=options.always_confirm, calibration=options.calibration)
     return Needle(**_model_options(options)), router
 
 
 def _model_options(options: Namespace) -> dict[str, Any]:
-    from needle_core.tool_files import read_tools
+    from needle_core.tools.files import read_tools
 
     given = {name: getattr(options, name) for name in ("model", "system", "depth", "threads", "device")}
     return given | {"tools": read_tools(options.tools) if options.tools else ()}

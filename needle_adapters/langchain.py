@@ -1,6 +1,6 @@
 """The LangChain classes."""
 
-from needle_core.errors import MissingExtraError
+from needle_core.types.errors import MissingExtraError
 
 try:
     from needle_langchain import ChatNeedle, NeedleEmbeddings, NeedleRouterMiddleware

@@ -1,6 +1,6 @@
 """The LlamaIndex classes."""
 
-from needle_core.errors import MissingExtraError
+from needle_core.types.errors import MissingExtraError
 
 try:
     from needle_llamaindex import NeedleEmbedding, NeedleLLM, NeedleSelector

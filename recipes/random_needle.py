@@ -8,11 +8,11 @@ from pathlib import Path
 import numpy as np
 import sentencepiece
 
-from needle_core.networks.needle import NeedleNetwork
-from needle_core.runtime import Floats
-from needle_core.weights.cact import Archive
-from needle_core.weights.pieces import Kind, Piece, write_pieces
-from needle_core.weights.quantized import QuantizedMatrix, Tensor
+from needle_core.engine.formats.cact import Archive
+from needle_core.engine.formats.pieces import Kind, Piece, write_pieces
+from needle_core.engine.networks.needle import NeedleNetwork
+from needle_core.engine.runtime import Floats
+from needle_core.engine.tensors import QuantizedMatrix, Tensor
 
 _PAIRS = (
     "think", "tools", "tool_call", "tool_result", "context", "image", "speech", "tts", "imagen", "extract", "schema",

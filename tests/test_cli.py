@@ -5,8 +5,8 @@ import pytest
 from benchmarks.workloads import TOOLS
 from needle_adapters import Router
 from needle_adapters.cli import main
-from needle_core.decoding.tools import as_tools
-from needle_core.tool_files import read_tools
+from needle_core.tools.definitions import as_tools
+from needle_core.tools.files import read_tools
 
 WRAPPED = [{"type": "function", "function": tool} for tool in TOOLS]
 

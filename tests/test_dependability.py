@@ -8,8 +8,8 @@ import torch
 from benchmarks.soak import soak
 from benchmarks.workloads import REQUESTS, TOOLS
 from needle_adapters import InputError, ModelUnavailableError, Needle
-from needle_core.installation import check_needle3
-from needle_core.weights.store import locate
+from needle_core.engine.hub.store import locate
+from needle_core.pipeline.installation import check_needle3
 
 
 def test_the_published_needle3_gives_the_recorded_figures():

@@ -13,14 +13,14 @@ from llama_index.core.agent.workflow import FunctionAgent
 from needle_adapters import Call, Needle
 from needle_adapters.langchain import ChatNeedle
 from needle_adapters.llamaindex import NeedleLLM
-from needle_core.conversation import Conversation
-from needle_core.decoding.formats import training_ids
-from needle_core.decoding.formats.needle import tool_json
-from needle_core.decoding.tools import as_tools
-from needle_core.runtime import Feed
-from needle_core.tuning.examples import read_examples
-from needle_core.tuning.scoring import auroc
-from needle_core.weights.cact import read_archive
+from needle_core.decoding.prompts import training_ids
+from needle_core.decoding.prompts.needle import tool_json
+from needle_core.engine.formats.cact import read_archive
+from needle_core.engine.runtime import Feed
+from needle_core.evaluation.examples import read_examples
+from needle_core.evaluation.scoring import auroc
+from needle_core.tools.definitions import as_tools
+from needle_core.types.conversation import Conversation
 from recipes.tiny_needle.dialogues import PHRASINGS
 from recipes.tiny_needle.tools import TOOLS, find_contact
 

@@ -6,7 +6,7 @@ from langchain_core.caches import BaseCache
 from langchain_core.globals import get_llm_cache
 from langchain_core.outputs import Generation
 
-from needle_core.errors import InputError
+from needle_core.types.errors import InputError
 
 
 @dataclass(frozen=True)

@@ -24,9 +24,9 @@ from needle_core.agent.options import (
 from needle_core.agent.step import Step
 from needle_core.agent.task import Task
 from needle_core.agent.waits import Steps, arun, run
-from needle_core.decoding.tools import as_tools
-from needle_core.errors import ExtractionError, InputError
 from needle_core.gates.router import Router
+from needle_core.tools.definitions import as_tools
+from needle_core.types.errors import ExtractionError, InputError
 from needle_langchain.caching import proposal_cache
 from needle_langchain.conversion import (
     as_chunk,

@@ -21,9 +21,9 @@ from pydantic import BaseModel
 from needle_core.agent.messages import Message, Role
 from needle_core.agent.options import model_parameters, triggers_of
 from needle_core.agent.reply import Remote, Reply, new_call_id, read_call
-from needle_core.conversation import Call
-from needle_core.decoding.tools import as_tool
-from needle_core.errors import InputError, SchemaError
+from needle_core.tools.definitions import as_tool
+from needle_core.types.conversation import Call
+from needle_core.types.errors import InputError, SchemaError
 
 MEDIA = frozenset({"image", "image_url", "audio", "input_audio", "video", "file", "document"})
 ROLES: dict[str, Role] = {

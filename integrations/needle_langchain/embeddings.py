@@ -4,7 +4,7 @@ from pathlib import Path
 
 from langchain_core.embeddings import Embeddings
 
-from needle_core.embedder import Embedder
+from needle_core.models.embedder import Embedder
 
 
 class NeedleEmbeddings(Embeddings):

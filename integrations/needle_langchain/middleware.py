@@ -10,10 +10,10 @@ from langchain_core.messages import AIMessage, ToolMessage
 from langgraph.types import interrupt
 
 from needle_core.agent.reply import call_text, settle_record, withheld_text
-from needle_core.conversation import Call
-from needle_core.errors import InputError
 from needle_core.gates.router import Router
-from needle_core.results import Decision
+from needle_core.types.conversation import Call
+from needle_core.types.errors import InputError
+from needle_core.types.results import Decision
 from needle_langchain.chat import ChatNeedle
 from needle_langchain.conversion import write_calls
 

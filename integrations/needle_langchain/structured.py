@@ -5,7 +5,7 @@ from typing import Any
 from langchain_core.messages import AIMessage
 from langchain_core.utils.pydantic import is_basemodel_subclass
 
-from needle_core.errors import ExtractionError
+from needle_core.types.errors import ExtractionError
 
 
 def parse(message: AIMessage, schema: Any) -> Any:

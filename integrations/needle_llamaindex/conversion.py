@@ -16,10 +16,11 @@ from needle_core.agent.messages import Message, Role
 from needle_core.agent.options import model_parameters, triggers_of
 from needle_core.agent.reply import Remote, new_call_id, read_call
 from needle_core.agent.task import HANDOFF
-from needle_core.conversation import Call
-from needle_core.decoding.signatures import describe
-from needle_core.decoding.tools import Tool, as_tools
-from needle_core.errors import SchemaError
+from needle_core.tools.definitions import as_tools
+from needle_core.tools.signatures import describe
+from needle_core.types.conversation import Call
+from needle_core.types.errors import SchemaError
+from needle_core.types.tool import Tool
 
 MEDIA = frozenset({"image", "audio", "video", "document"})
 ROLES: dict[str, Role] = {"system": "system", "developer": "system", "user": "user", "tool": "tool", "function": "tool"}

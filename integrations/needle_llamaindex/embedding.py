@@ -8,8 +8,8 @@ from llama_index.core.base.embeddings.base import BaseEmbedding, Embedding
 from pydantic import BaseModel, PrivateAttr
 
 from needle_core.agent.options import constructing
-from needle_core.embedder import Embedder
-from needle_core.errors import InputError
+from needle_core.models.embedder import Embedder
+from needle_core.types.errors import InputError
 
 
 class NeedleEmbedding(BaseEmbedding):

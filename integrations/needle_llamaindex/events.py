@@ -12,7 +12,7 @@ from llama_index.core.workflow.errors import WorkflowRuntimeError
 
 from needle_core.agent.reply import call_text, settle_record, withheld_text
 from needle_core.gates.router import Router
-from needle_core.results import Decision
+from needle_core.types.results import Decision
 from needle_llamaindex.conversion import write_response
 
 STORE_KEY = "needle_pending"

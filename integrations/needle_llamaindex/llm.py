@@ -38,8 +38,8 @@ from needle_core.agent.options import (
 from needle_core.agent.step import Step
 from needle_core.agent.task import HANDOFF, Task
 from needle_core.agent.waits import Steps, arun, run
-from needle_core.errors import ExtractionError, InputError, NoCallError
 from needle_core.gates.router import Router
+from needle_core.types.errors import ExtractionError, InputError, NoCallError
 from needle_llamaindex.conversion import (
     is_output,
     reachable_agents,

@@ -9,7 +9,7 @@ from llama_index.core.schema import QueryBundle
 from llama_index.core.tools import ToolMetadata
 
 from needle_core.agent.local import Local
-from needle_core.errors import InputError, NoCallError
+from needle_core.types.errors import InputError, NoCallError
 
 
 class NeedleSelector(BaseSelector):

@@ -9,14 +9,15 @@ from dataclasses import replace
 from pathlib import Path
 
 from benchmarks import recorded_answers
-from needle_core import weights
+from needle_core.engine.hub.store import SHIPPED
+from needle_core.evaluation.calibration import fit_confidence
+from needle_core.evaluation.report import Outcome, Report
+from needle_core.gates.confidence import save_calibration
 from needle_core.gates.router import Router
-from needle_core.loading import load_model
-from needle_core.tuning.calibration import fit_confidence
-from needle_core.tuning.evaluation import Outcome, Report
+from needle_core.models.loading import load_model
 from recipes.smollm2_tools.mix import held_out
 
-OUTPUT = Path(weights.__file__).with_name("smollm2_tools") / "calibration.json"
+OUTPUT = SHIPPED / "calibration.json"
 # The threshold is the lowest at which wrong calls execute on at most this share of the requests.
 WRONG_EXECUTIONS = 0.05
 
@@ -41,7 +42,7 @@ def main() -> None:
     threshold = min(point.threshold for point in curve if point.error.part <= WRONG_EXECUTIONS * len(examples))
     method = fitted.method | {"wrong_executions": WRONG_EXECUTIONS}
     calibration = replace(fitted, execute_from=round(threshold, 2), method=method)
-    calibration.save(OUTPUT)
+    save_calibration(calibration, OUTPUT)
     print(judged(report, Router(calibration=calibration)), f"Calls execute from {calibration.execute_from}.", sep="\n")
 
 

@@ -5,7 +5,7 @@ from dataclasses import replace
 from random import Random
 from typing import Any
 
-from needle_core.conversation import Call
+from needle_core.types.conversation import Call
 from recipes.smollm2_tools.corpus import Corpus, Draft
 from recipes.smollm2_tools.expansion import choose
 from recipes.smollm2_tools.rewording import leaves, map_leaves, mention, words_of

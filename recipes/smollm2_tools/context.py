@@ -5,7 +5,7 @@ from collections.abc import Callable
 from random import Random
 from typing import Any
 
-from needle_core.conversation import Call
+from needle_core.types.conversation import Call
 from recipes.smollm2_tools import values
 from recipes.smollm2_tools.expansion import choose
 from recipes.smollm2_tools.rewording import words_of

@@ -9,9 +9,9 @@ from functools import cache
 from pathlib import Path
 from random import Random
 
-from needle_core.conversation import Turn
-from needle_core.decoding.facts import keywords
-from needle_core.tuning.examples import Example, read_examples
+from needle_core.evaluation.examples import Example, read_examples
+from needle_core.text.words import keywords
+from needle_core.types.conversation import Turn
 from recipes.smollm2_tools.expansion import Expansion, ToolSet
 from recipes.smollm2_tools.signatures import Schema
 from recipes.smollm2_tools.templates import FOLDER, read_toolsets

@@ -8,7 +8,7 @@ from functools import cache
 from random import Random
 from typing import Any
 
-from needle_core.conversation import Call, Turn
+from needle_core.types.conversation import Call, Turn
 from recipes.smollm2_tools import values
 from recipes.smollm2_tools.signatures import Schema, split
 from recipes.smollm2_tools.values import Said

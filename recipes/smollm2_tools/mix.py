@@ -8,9 +8,9 @@ from functools import partial
 from pathlib import Path
 from random import Random
 
-from needle_core.conversation import Call, Conversation, Turn
-from needle_core.decoding.facts import split_date
-from needle_core.tuning.examples import Example
+from needle_core.evaluation.examples import Example
+from needle_core.text.system_text import split_date
+from needle_core.types.conversation import Call, Conversation, Turn
 from recipes.smollm2_tools import catalogues, context, redesigns, rewording, synthesis
 from recipes.smollm2_tools.corpus import WEIGHTS, Corpus, Draft
 from recipes.smollm2_tools.expansion import Expansion, Step, ToolSet

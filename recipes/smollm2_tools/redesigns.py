@@ -4,7 +4,7 @@ from collections.abc import Callable
 from dataclasses import replace
 from random import Random
 
-from needle_core.conversation import Call
+from needle_core.types.conversation import Call
 from recipes.smollm2_tools.corpus import Corpus, Draft
 from recipes.smollm2_tools.rewording import mention, words_of
 from recipes.smollm2_tools.signatures import Schema

@@ -7,7 +7,7 @@ from dataclasses import replace
 from random import Random
 from typing import Any
 
-from needle_core.conversation import Call, Turn
+from needle_core.types.conversation import Call, Turn
 from recipes.smollm2_tools import values
 from recipes.smollm2_tools.corpus import Corpus
 from recipes.smollm2_tools.expansion import choose

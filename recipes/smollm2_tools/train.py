@@ -15,17 +15,18 @@ from safetensors.torch import load_file, save
 from torch import Tensor
 from torch.utils.data import DataLoader, IterableDataset, get_worker_info
 
-from needle_core.decoding.formats import training_ids
-from needle_core.decoding.tools import Tool
-from needle_core.networks.llama import Llama
-from needle_core.tuning.examples import Example
+from needle_core.decoding.prompts import training_ids
+from needle_core.engine.files import write_atomically
+from needle_core.engine.formats.checkpoint import read_float_checkpoint
+from needle_core.engine.formats.vocabulary import Vocabulary
+from needle_core.engine.hub.downloads import fetch_checkpoint
+from needle_core.engine.networks.llama import Llama
+from needle_core.evaluation.examples import Example
+from needle_core.models.families import LLAMA
 from needle_core.tuning.lora import Lora
 from needle_core.tuning.training import Checkpoint, Progress, Schedule, Validation, train, validate
 from needle_core.tuning.training_batches import Batch, Sample, epoch
-from needle_core.weights.checkpoint import read_float_checkpoint
-from needle_core.weights.files import write_atomically
-from needle_core.weights.hub import fetch_checkpoint
-from needle_core.weights.vocabulary import Vocabulary
+from needle_core.types.tool import Tool
 from recipes.smollm2_tools.corpus import Corpus
 from recipes.smollm2_tools.mix import FORCED, Mix, describe, held_out
 
@@ -36,7 +37,7 @@ BATCHES_A_POOL = 8  # How many batches' worth of examples are sorted by length t
 
 def encode(vocabulary: Vocabulary, example: Example) -> Sample:
     tools = [Tool(**tool) for tool in example.tools]
-    prompt, answer = training_ids("llama", vocabulary, tools, example.conversation, example.calls)
+    prompt, answer = training_ids(LLAMA, vocabulary, tools, example.conversation, example.calls)
     given = int(FORCED in example.source)  # The grammar writes the token that opens a forced call.
     return Sample(prompt.tokens + answer[:given], answer[given:], prompt.pinned)
 

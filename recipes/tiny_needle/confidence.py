@@ -7,13 +7,13 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
-from needle_core.ops.torch_runtime import to_torch
-from needle_core.ops.torch_tree_ops import TreeOps
+from needle_core.engine import tensors
+from needle_core.engine.formats.cact import Archive
+from needle_core.engine.formats.pieces import read_vocabulary
+from needle_core.engine.pytorch.runtime import to_torch
+from needle_core.engine.pytorch.tree_operations import TreeOps
 from needle_core.tuning.export import rounded
 from needle_core.tuning.training_batches import Sample, merge
-from needle_core.weights import quantized
-from needle_core.weights.cact import Archive
-from needle_core.weights.pieces import read_vocabulary
 
 PROBES = 4
 QUERIES = 4
@@ -22,7 +22,7 @@ WRONG_SHARE = 0.3
 _MATRICES = ("probes", "query", "proj")
 
 
-def train_head(archive: Archive, groups: Iterable[Sequence[Sample]], rng: Random) -> dict[str, quantized.Tensor]:
+def train_head(archive: Archive, groups: Iterable[Sequence[Sample]], rng: Random) -> dict[str, tensors.Tensor]:
     """Return the head's tensors, given groups of right answers."""
     network, weights = archive.network, to_torch(archive.weights, torch.device("cpu"))
     levels, width = network.layers + 1, network.width
@@ -50,7 +50,7 @@ def train_head(archive: Archive, groups: Iterable[Sequence[Sample]], rng: Random
             total += loss.item()
         print(f"head, epoch {epoch + 1}: loss {total / len(batches):.3f}", flush=True)
     floats = {name: tensor.detach().numpy() for name, tensor in head.items()}
-    return floats | {name: quantized.quantize_to_levels(floats[name], archive.levels(4)) for name in _MATRICES}
+    return floats | {name: tensors.quantize_to_levels(floats[name], archive.levels(4)) for name in _MATRICES}
 
 
 def _spoil(group: Sequence[Sample], closing: int, rng: Random) -> tuple[list[Sample], Tensor]:

@@ -10,7 +10,7 @@ from typing import Any
 from faker.providers.lorem.en_US import Provider
 from num2words import num2words
 
-from needle_core.conversation import Call, Turn
+from needle_core.types.conversation import Call, Turn
 from recipes.smollm2_tools.expansion import choose
 from recipes.tiny_needle.tools import TOOLS
 

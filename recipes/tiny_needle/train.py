@@ -14,19 +14,21 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from needle_core.conversation import Conversation
-from needle_core.decoding.facts import date_fact
-from needle_core.decoding.formats import training_ids
-from needle_core.decoding.formats.base import calls_json, results_json
-from needle_core.decoding.formats.needle import tool_json
-from needle_core.decoding.tools import Tool, as_tools
+from needle_core.decoding.prompts import training_ids
+from needle_core.decoding.prompts.base import calls_json, results_json
+from needle_core.decoding.prompts.needle import tool_json
+from needle_core.engine.formats.cact import Archive, write_archive
+from needle_core.engine.formats.pieces import read_vocabulary
+from needle_core.engine.formats.vocabulary import Vocabulary
+from needle_core.engine.tensors import hadamard, quantize_to_levels
+from needle_core.models import families
+from needle_core.text.system_text import date_fact
+from needle_core.tools.definitions import as_tools
 from needle_core.tuning.export import rounded
 from needle_core.tuning.training import Checkpoint, Progress, Schedule, train
 from needle_core.tuning.training_batches import Sample, Tree, merge
-from needle_core.weights.cact import Archive, write_archive
-from needle_core.weights.pieces import read_vocabulary
-from needle_core.weights.quantized import hadamard, quantize_to_levels
-from needle_core.weights.vocabulary import Vocabulary
+from needle_core.types.conversation import Conversation
+from needle_core.types.tool import Tool
 from recipes.random_needle import CODEBOOKS, NEEDLE3, piece_table, train_sentencepiece
 from recipes.tiny_needle.confidence import train_head
 from recipes.tiny_needle.dialogues import PHRASINGS, dialogue
@@ -99,7 +101,9 @@ def random_samples(vocabulary: Vocabulary, rng: Random, dialogues: int) -> list[
     for turns in [dialogue(rng) for _ in range(dialogues)]:
         for index, turn in enumerate(turns):
             asked = Conversation(turn.query, tuple(turns[:index]), system)
-            prompt, answer = training_ids("needle3", vocabulary, tools, asked, turn.calls, turn.reasoning, turn.reply)
+            prompt, answer = training_ids(
+                families.NEEDLE3, vocabulary, tools, asked, turn.calls, turn.reasoning, turn.reply
+            )
             samples.append(Sample(prompt.tokens, answer, prompt.pinned))
     return samples
 

@@ -7,11 +7,11 @@ from pathlib import Path
 import numpy as np
 from llvmlite import binding
 
-from needle_core.embedder import Embedder
-from needle_core.loading import load_model
-from needle_core.ops.native.cpu import host_cpu
-from needle_core.runtime import Feed
-from needle_core.weights.cact import write_archive
+from needle_core.engine.formats.cact import write_archive
+from needle_core.engine.native.cpu import host_cpu
+from needle_core.engine.runtime import Feed
+from needle_core.models.embedder import Embedder
+from needle_core.models.loading import load_model
 
 
 def outputs(archive):

@@ -5,18 +5,18 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
+from benchmarks.replay import replaying
 from needle_adapters import Call, Turn
-from needle_core.conversation import Conversation
 from needle_core.decoding import answering, matcher
 from needle_core.decoding.answering import Options, answer_all
 from needle_core.decoding.cursor import Cursor
 from needle_core.decoding.decoder import MAX_REASONING_TOKENS
-from needle_core.decoding.formats import training_ids
 from needle_core.decoding.prefix_cache import PREFIXES, TURNS, ContextCache
-from needle_core.decoding.replay import replaying
+from needle_core.decoding.prompts import training_ids
 from needle_core.decoding.sampling import Sampler, Sampling
-from needle_core.decoding.tools import as_tools
-from needle_core.runtime import Feed
+from needle_core.engine.runtime import Feed
+from needle_core.tools.definitions import as_tools
+from needle_core.types.conversation import Conversation
 
 DATED = "date: 2027-03-09 Tue"
 GREEDY = Options("auto", True, Sampling(), 512, None, "cpu")
@@ -58,10 +58,12 @@ def test_needles_confidence_pools_everything_before_the_closing_marker(needle3, 
     answer = ask(replaying(needle3, script(DIM, reasoning="'living room' -> room")), home_tools)
     assert (answer.calls, answer.ended, answer.reasoning) == ((DIM,), "calls", "'living room' -> room")
     asked = Conversation(REQUESTS[0], system=DATED)
-    prompt, written = training_ids("needle3", needle3.vocabulary, as_tools(home_tools), asked, [DIM], answer.reasoning)
+    prompt, written = training_ids(
+        needle3.family, needle3.vocabulary, as_tools(home_tools), asked, [DIM], answer.reasoning
+    )
     context = needle3.runtime.start(prompt.pinned)
     needle3.runtime.extend([Feed(context, prompt.tokens + written[:-2])])
-    assert answer.confidence == answer.head_confidence == pytest.approx(context.confidence(), abs=1e-6)
+    assert answer.confidence == pytest.approx(context.confidence(), abs=1e-6)
     assert (answer.input_tokens, answer.output_tokens) == (len(prompt.tokens), len(written) - 2)
 
 
@@ -75,7 +77,7 @@ def test_needle_2_may_skip_its_reasoning(needle2, home_tools):
 def test_refusal_reply_and_truncation_are_told_apart(needle3, home_tools):
     assert ask(replaying(needle3, script()), home_tools).ended == "empty"
     prose = replaying(needle3, "<think>\nr\n</think>\nAll of that is done now.")
-    assert (ask(prose, home_tools).ended, ask(prose, home_tools).reply) == ("reply", "All of that is done now.")
+    assert (ask(prose, home_tools).ended, ask(prose, home_tools).calls) == ("reply", ())
     assert ask(prose, home_tools, max_tokens=9).ended == "truncated"
     for limit in (1, 5, 16):
         cut = ask(replaying(needle3, script(DIM)), home_tools, max_tokens=limit)

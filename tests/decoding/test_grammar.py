@@ -4,12 +4,12 @@ import random
 import pytest
 from jsonschema import Draft202012Validator
 
-from needle_core.conversation import Call, Conversation
 from needle_core.decoding.answering import Options, answer_all
-from needle_core.decoding.formats import format_for
 from needle_core.decoding.matcher import grammar_for
+from needle_core.decoding.prompts import format_for
 from needle_core.decoding.sampling import Sampling
-from needle_core.decoding.tools import as_tools
+from needle_core.tools.definitions import as_tools
+from needle_core.types.conversation import Call, Conversation
 
 TEXT, WHOLE = {"type": "string"}, {"type": "integer"}
 
@@ -104,7 +104,7 @@ def test_forced_tokens_are_those_of_training(smollm2):
         {"name": "foreman_call", "parameters": record(["user_id", "user_name"], user_id=WHOLE, user_name=TEXT)},
     ]
     calls = [Call("forecast", {"kind": "meteorological"}), Call("foreman_call", {"user_id": -3, "user_name": "(x)"})]
-    tokens = format_for("llama", smollm2.vocabulary).answer(as_tools(tools), calls * 2)
+    tokens = format_for(smollm2.family, smollm2.vocabulary).answer(as_tools(tools), calls * 2)
     forced = 0
     with lend(smollm2, tools) as matcher:
         for index, token in enumerate(tokens):

@@ -2,12 +2,13 @@
 
 import ast
 
-from needle_core.conversation import Call, Conversation, Turn
-from needle_core.decoding.answer import Answer, Choice
-from needle_core.decoding.tools import as_tools
 from needle_core.gates.reading.passages import leaves
 from needle_core.gates.review import review
-from needle_core.model import Model
+from needle_core.models.families import NEEDLE3
+from needle_core.models.model import Model
+from needle_core.tools.definitions import as_tools
+from needle_core.types.answer import Answer, Choice
+from needle_core.types.conversation import Call, Conversation, Turn
 
 SYSTEM = "date: 2026-10-12 Mon"
 TEXT, WHOLE, NUMBER, FLAG = ({"type": kind} for kind in ("string", "integer", "number", "boolean"))
@@ -77,7 +78,7 @@ def turn(query, made="", *results):
     return Turn(query, tuple(calls(made)), results)
 
 
-def propose(request, answer, *, history=(), system=SYSTEM, tools=TOOLS, family="needle3", extracting=False, **fields):
+def propose(request, answer, *, history=(), system=SYSTEM, tools=TOOLS, family=NEEDLE3, extracting=False, **fields):
     """Review the calls of a model that is sure of every value."""
     made = calls(answer)
     paths = [(index, path) for index, call in enumerate(made) for path, _ in leaves(call.arguments)]

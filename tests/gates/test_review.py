@@ -4,9 +4,10 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from needle_core.decoding.answer import Choice
-from needle_core.decoding.tools import as_tools
-from needle_core.results import Evidence
+from needle_core.models.families import LLAMA
+from needle_core.tools.definitions import as_tools
+from needle_core.types.answer import Choice
+from needle_core.types.results import Evidence
 from tests.gates.scripted import NUMBER, SYSTEM, TEXT, calls, kinds, propose, schema, turn
 
 RIGHT = [
@@ -247,15 +248,15 @@ def test_the_system_text_fills_only_what_the_request_leaves_open(request_, answe
 
 def test_only_a_model_trained_to_decline_may_infer_an_option():
     request, answer = "it's stifling, get some air moving", "set_fan(speed='high')"
-    assert kinds(propose(request, answer, family="needle3")) == {"invented"}
-    assert kinds(propose(request, answer, family="llama")) == set()
+    assert kinds(propose(request, answer)) == {"invented"}
+    assert kinds(propose(request, answer, family=LLAMA)) == set()
     unsure = (Choice("high", 0.5, "value", 0, ("speed",)),)
-    assert kinds(propose(request, answer, family="llama", choices=unsure)) == {"invented"}
+    assert kinds(propose(request, answer, family=LLAMA, choices=unsure)) == {"invented"}
 
 
 def test_an_option_that_the_mask_chose_is_out_of_range():
     bent = (Choice("high", 0.99, "value", 0, ("speed",), wanted="turbo"),)
-    assert kinds(propose("fan to turbo", "set_fan(speed='high')", family="llama", choices=bent)) == {"out_of_range"}
+    assert kinds(propose("fan to turbo", "set_fan(speed='high')", family=LLAMA, choices=bent)) == {"out_of_range"}
 
 
 def test_truncation_and_lost_input_are_findings():

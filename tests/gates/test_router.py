@@ -6,12 +6,13 @@ from dataclasses import replace
 
 import pytest
 
-from needle_core.conversation import Call, Conversation
-from needle_core.decoding.tools import as_tools
-from needle_core.errors import InputError
 from needle_core.gates.review import fallback_proposal
 from needle_core.gates.router import Router
-from needle_core.results import Decision, Proposal
+from needle_core.models.families import LLAMA
+from needle_core.tools.definitions import as_tools
+from needle_core.types.conversation import Call, Conversation
+from needle_core.types.errors import InputError
+from needle_core.types.results import Decision, Proposal
 from tests.gates.scripted import DATE, FLAG, NUMBER, TEXT, TIME, TOOLS, WHOLE, calls, one_of, propose, schema, turn
 
 PAY = "pay(payee='Bob', amount=20)"
@@ -143,7 +144,7 @@ def test_a_pending_decision_is_stored_as_json_and_settled_later():
 
 
 def test_a_stored_proposal_is_decided_alike():
-    proposal = payment(confidence=0.5, family="llama")
+    proposal = payment(confidence=0.5, family=LLAMA)
     restored = Proposal.from_dict(json.loads(json.dumps(proposal.to_dict())), TOOLS, proposal.conversation)
     assert restored == proposal
     assert Router().decide(restored) == Router().decide(proposal)

@@ -4,7 +4,7 @@ from random import Random
 import pytest
 from dateutil.parser import parse
 
-from needle_core.conversation import Call, Turn
+from needle_core.types.conversation import Call, Turn
 from recipes.smollm2_tools import rewording, values
 from recipes.smollm2_tools.corpus import Corpus
 from recipes.smollm2_tools.expansion import Expansion

@@ -3,11 +3,11 @@ from random import Random
 import pytest
 import torch
 
-from needle_core.errors import InputError, ModelError
-from needle_core.networks.llama import Llama
+from needle_core.engine.networks.llama import Llama
 from needle_core.tuning.lora import Lora
 from needle_core.tuning.training import Checkpoint, Schedule, train, validate
 from needle_core.tuning.training_batches import Sample, buckets, epoch, pad
+from needle_core.types.errors import InputError, ModelError
 
 NETWORK = Llama(24, 32, 64, 1, 2, 1, 16, 64, 1e4, 1e-5, tied=True)
 SAMPLES = [Sample([1] * (1 + first % 3) + [first], [23 - first, 2]) for first in range(3, 11)]

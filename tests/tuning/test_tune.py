@@ -10,15 +10,15 @@ import torch
 from tokenizers import ByteLevelBPETokenizer
 
 from needle_adapters import InputError, ModelError, Needle, tune
-from needle_core.decoding.formats.compact import tool_text
-from needle_core.decoding.tools import as_tools
+from needle_core.decoding.prompts.compact import tool_text
+from needle_core.engine.formats.cact import read_archive
+from needle_core.engine.formats.checkpoint import read_float_checkpoint, read_quantized, write_quantized
+from needle_core.engine.formats.hf_config import read_network
+from needle_core.engine.hub.store import calibration_beside
+from needle_core.evaluation.report import evaluate
 from needle_core.gates.confidence import calibration_of
+from needle_core.tools.definitions import as_tools
 from needle_core.tuning import export, tune_training
-from needle_core.tuning.evaluation import evaluate
-from needle_core.weights.cact import read_archive
-from needle_core.weights.checkpoint import read_float_checkpoint, read_quantized, write_quantized
-from needle_core.weights.hf_config import read_network
-from needle_core.weights.store import calibration_beside
 from recipes.tiny_needle.tools import TOOLS
 
 TINY = Path(__file__).parents[1] / "fixtures" / "tiny_needle.cact"

@@ -5,12 +5,12 @@ import pytest
 import torch
 
 from needle_adapters import InputError, Needle
-from needle_core.loading import load_model
-from needle_core.ops.torch_runtime import to_torch
+from needle_core.engine.formats.cact import read_archive
+from needle_core.engine.pytorch.runtime import to_torch
+from needle_core.models.loading import load_model
 from needle_core.tuning.training_batches import Sample, merge, pad
 from needle_core.tuning.tune_examples import as_samples, training_and_validation
 from needle_core.tuning.tune_training import BATCH_SAMPLES, BATCH_TOKENS, plan
-from needle_core.weights.cact import read_archive
 from recipes.tiny_needle.tools import TOOLS
 
 TIMER = {"name": "set_timer", "arguments": {"minutes": 5}}

@@ -6,12 +6,12 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, Protocol
 
-from needle_core.conversation import Call, Conversation
-from needle_core.decoding.facts import with_date_fact
+from needle_core.agent.needle import Needle
 from needle_core.decoding.shortlist import catalogue_for
-from needle_core.decoding.tools import Tool
-from needle_core.needle import Needle
-from needle_core.results import Proposal
+from needle_core.text.system_text import with_date_fact
+from needle_core.types.conversation import Call, Conversation
+from needle_core.types.results import Proposal
+from needle_core.types.tool import Tool
 
 # The cosine of unrelated text is below about this. A wrong handoff costs only time, so the bar is low.
 RELATED = 0.15
@@ -55,7 +55,7 @@ class Local:
     ) -> tuple[int | None, Proposal]:
         """Return the index of the name and description that fit a request, unless none does or a rival fits better."""
         conversation, offered = Conversation(request), _as_tools(choices)
-        if self.needle().model.family == "llama":
+        if self.needle().model.family.consults_encoder:
             # Its encoder matches topics far better than its decoder, which looks for a tool that takes the values.
             (ranking,) = catalogue_for(offered + rivals, "minilm", self.threads, self.device).rank([conversation], 1)
             best = ranking.tools[0]

@@ -6,7 +6,7 @@ from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any, Literal
 
-from needle_core.conversation import Call, Conversation, Turn
+from needle_core.types.conversation import Call, Conversation, Turn
 
 Role = Literal["system", "user", "assistant", "tool"]
 

@@ -8,8 +8,9 @@ from typing import Any
 
 from pydantic import BaseModel, ValidationError
 
-from needle_core.decoding.signatures import describe
-from needle_core.errors import InputError
+from needle_core.models.families import NAMED, NEEDLE3
+from needle_core.tools.signatures import describe
+from needle_core.types.errors import InputError
 
 SAMPLING = ("temperature", "top_k", "top_p", "seed", "max_tokens")
 
@@ -61,7 +62,7 @@ def model_label(model: Any) -> str:
 
 def context_tokens(model: Any) -> int:
     """Return the context length that frameworks trim history to. The model drops old turns itself if it has less."""
-    return 2048 if model_label(model) == "needle2" else 8192
+    return NAMED.get(model_label(model), NEEDLE3).context_tokens
 
 
 @lru_cache(maxsize=4096)

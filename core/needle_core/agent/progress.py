@@ -4,24 +4,10 @@ import json
 from collections.abc import Iterable, Sequence
 from typing import Any
 
-from needle_core.conversation import Call, Conversation, Turn
+from needle_core.types.conversation import Call, Conversation, Turn, current_turns
 
 # Rounds of calls for one request. LlamaIndex raises at 20, and a graph at its default limit of 25 nodes.
 MAX_STEPS = 10
-
-
-def current_turns(conversation: Conversation) -> tuple[Turn, ...]:
-    """Return the turns already spent on the request being served: none if it is new."""
-    if conversation.request is not None:
-        return ()
-    starts = [index for index, turn in enumerate(conversation.history) if turn.query is not None]
-    return conversation.history[max(starts, default=0) :]
-
-
-def current_request(conversation: Conversation) -> str:
-    """Return the text of the request being served."""
-    turns = current_turns(conversation)
-    return (turns[0].query if turns else conversation.request) or ""
 
 
 def repeats(calls: Iterable[Call], conversation: Conversation) -> bool:

@@ -6,10 +6,10 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any, Literal
 
-from needle_core.conversation import Call
-from needle_core.decoding.tools import Tool
 from needle_core.gates.router import Router
-from needle_core.results import Decision, Proposal
+from needle_core.types.conversation import Call
+from needle_core.types.results import Decision, Proposal
+from needle_core.types.tool import Tool
 
 
 @dataclass(frozen=True)

@@ -11,13 +11,13 @@ from needle_core.agent.reply import Remote, Reply, edit_notes, pending_notes, wi
 from needle_core.agent.task import HANDOFF, Task
 from needle_core.agent.waits import Steps, Wait
 from needle_core.agent.wording import wording_messages
-from needle_core.conversation import Call
-from needle_core.decoding.tools import Tool
-from needle_core.errors import InputError
 from needle_core.gates.form import check_form
-from needle_core.gates.review import doubts, fallback_proposal
+from needle_core.gates.review import fallback_proposal
 from needle_core.gates.router import Router
-from needle_core.results import Decision, Proposal
+from needle_core.types.conversation import Call
+from needle_core.types.errors import InputError
+from needle_core.types.results import Decision, Proposal
+from needle_core.types.tool import Tool
 
 NO_TOOLS = "Nothing ran. This model only calls tools, and none is on offer."
 NO_AGENT = "Nothing ran. No agent fits the request."
@@ -138,10 +138,10 @@ class Step:
     def _fill_schema(self) -> Steps[Reply]:
         task = self.task
         readings = [self.local.read(task.document, task.conversation.system, s, **task.sampling) for s in task.schemas]
-        best = max(readings, key=lambda reading: (bool(reading.calls), not doubts(reading), reading.confidence or 0))
-        if best.calls and not doubts(best):
+        best = max(readings, key=lambda reading: (bool(reading.calls), not reading.findings, reading.confidence or 0))
+        if best.calls and not best.findings:
             return replace(self._reply("", best), calls=best.calls)
-        reasons = [finding.message for finding in doubts(best)] or ["The text holds none of its values."]
+        reasons = [finding.message for finding in best.findings] or ["The text holds none of its values."]
         return (yield from self._unfilled(reasons, best))
 
     def _unfilled(self, reasons: list[str], proposal: Proposal | None = None) -> Steps[Reply]:

@@ -7,10 +7,10 @@ from itertools import takewhile
 from typing import Any
 
 from needle_core.agent.messages import Message, read_conversation
-from needle_core.agent.progress import current_turns, results_text
-from needle_core.conversation import Conversation, Turn
-from needle_core.decoding.tools import Tool
-from needle_core.errors import InputError
+from needle_core.agent.progress import results_text
+from needle_core.types.conversation import Conversation, Turn, current_turns
+from needle_core.types.errors import InputError
+from needle_core.types.tool import Tool
 
 HANDOFF = "handoff"
 

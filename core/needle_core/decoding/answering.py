@@ -5,24 +5,21 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from numbers import Integral
 
-from needle_core.conversation import Conversation
-from needle_core.decoding.answer import Answer
 from needle_core.decoding.decoder import Job, decode
 from needle_core.decoding.drafts import Drafter
-from needle_core.decoding.formats import format_for
 from needle_core.decoding.matcher import grammar_for
+from needle_core.decoding.prompts import format_for
 from needle_core.decoding.sampling import Sampling
 from needle_core.decoding.shortlist import Ranking, catalogue_for
-from needle_core.decoding.tape import Steps, drive
-from needle_core.decoding.tools import Tool
-from needle_core.errors import InputError, TooLongError
-from needle_core.model import Model
+from needle_core.decoding.tape import Feeding, drive
+from needle_core.models.model import Model
+from needle_core.types.answer import Answer
+from needle_core.types.conversation import Conversation
+from needle_core.types.errors import InputError, TooLongError
+from needle_core.types.tool import Tool
 
 MAX_TOKENS = 512
 MIN_ANSWER_ROOM = 64
-# By family: the largest catalogue that is shown whole, and how many tools of a larger one are.
-WHOLE_CATALOGUE = {"needle3": 20, "needle2": 5, "llama": 8}
-SHORTLIST = {"needle3": 8, "needle2": 5, "llama": 5}
 WHOLE_CATALOGUE_CHARACTERS = 16_000
 # From this many answers at once, passes are shared anyway and a wrong draft is pure loss.
 DRAFTLESS_BATCH = 6
@@ -71,14 +68,14 @@ def shortlists(
 ) -> list[Ranking]:
     """Return the tools that the model is shown for each conversation."""
     family = model.family
-    whole = len(tools) <= SHORTLIST[family] or (
-        len(tools) <= WHOLE_CATALOGUE[family] and sum(len(tool.key) for tool in tools) <= WHOLE_CATALOGUE_CHARACTERS
+    whole = len(tools) <= family.shortlist or (
+        len(tools) <= family.whole_catalogue and sum(len(tool.key) for tool in tools) <= WHOLE_CATALOGUE_CHARACTERS
     )
-    if whole and family != "llama":
+    if whole and not family.consults_encoder:
         return [Ranking(tools, {}, ())] * len(conversations)
-    encoder = str(model.path) if family == "needle2" else "minilm"
+    encoder = str(model.path) if family.ranks_with_own_head else "minilm"
     catalogue = catalogue_for(tools, encoder, threads, device)
-    return catalogue.rank(conversations, len(tools) if whole else SHORTLIST[family])
+    return catalogue.rank(conversations, len(tools) if whole else family.shortlist)
 
 
 def _answer(
@@ -88,7 +85,7 @@ def _answer(
     tools: tuple[Tool, ...],
     options: Options,
     drafting: bool,
-) -> Steps[Answer]:
+) -> Feeding[Answer]:
     form, runtime = format_for(model.family, model.vocabulary), model.runtime
     triggered = _triggered(tools, conversation.request) if options.tool_choice in ("auto", "any") else ()
     forced = options.tool_choice != "auto" or bool(triggered)
@@ -114,7 +111,6 @@ def _answer(
     answer = yield from decode(model, Job(prompt, grammar, forced, options.sampling, options.max_tokens, drafter))
     return replace(
         form.under_callers_names(shown, answer),
-        forced=forced,
         dropped_turns=prompt.dropped_turns,
         shortlist=tuple(tool.name for tool in ranked) if len(ranked) < len(tools) else None,
         tool_scores=ranking.scores,

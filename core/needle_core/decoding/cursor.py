@@ -5,7 +5,7 @@ import json
 from dataclasses import dataclass, field
 from itertools import takewhile
 
-from needle_core.decoding.answer import Path, Place
+from needle_core.types.answer import Path, Place
 
 _QUOTE, _BACKSLASH, _COMMA, _COLON, _OPEN_OBJECT = b'"\\,:{'
 # The list, a call and its arguments are the three outermost containers.

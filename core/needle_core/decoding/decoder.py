@@ -6,17 +6,17 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from functools import lru_cache
 
-from needle_core.conversation import Call
-from needle_core.decoding.answer import Answer, Choice
 from needle_core.decoding.cursor import Cursor
 from needle_core.decoding.drafts import Drafter
-from needle_core.decoding.formats import Prompt
 from needle_core.decoding.matcher import Grammar, Matcher
 from needle_core.decoding.prefix_cache import TURNS, resume
+from needle_core.decoding.prompts import Prompt
 from needle_core.decoding.sampling import Sampler, Sampling
-from needle_core.decoding.tape import Steps, Tape
-from needle_core.model import Model
-from needle_core.weights.vocabulary import Vocabulary
+from needle_core.decoding.tape import Feeding, Tape
+from needle_core.engine.formats.vocabulary import Vocabulary
+from needle_core.models.model import Model
+from needle_core.types.answer import Answer, Choice
+from needle_core.types.conversation import Call
 
 # Needle's reasoning averages 21 tokens. Much more would push the request out of its window.
 MAX_REASONING_TOKENS = 128
@@ -34,7 +34,7 @@ class Job:
     drafter: Drafter | None
 
 
-def decode(model: Model, job: Job) -> Steps[Answer]:
+def decode(model: Model, job: Job) -> Feeding[Answer]:
     """Yield feeds for `drive` to run, and return the answer."""
     with job.grammar.matcher() as matcher:
         if matcher.error:
@@ -54,13 +54,13 @@ class _Decoder:
         self.prose_probabilities: list[float] = []
         self.reasoning_was_cut = False
 
-    def answer(self) -> Steps[Answer]:
+    def answer(self) -> Feeding[Answer]:
         prompt, runtime = self.job.prompt, self.model.runtime
-        reasoning, reply, calling = ("", "", True) if self.model.family == "llama" else (yield from self.preamble())
+        reasoning, calling = ("", True) if self.model.family.reasons == "never" else (yield from self.preamble())
         if calling:
             answer = yield from self.call_list()
         else:
-            answer = Answer(ended="reply", reply=reply) if self.tape.length < self.end else self.truncated()
+            answer = Answer(ended="reply") if self.tape.length < self.end else self.truncated()
         if self.reasoning_was_cut and answer.ended in ("empty", "reply"):
             answer = Answer(ended="truncated", error="Its reasoning did not end")
         if answer.ended in ("calls", "empty", "reply"):
@@ -77,15 +77,14 @@ class _Decoder:
             output_tokens=self.tape.length - len(prompt.tokens),
         )
 
-    def preamble(self) -> Steps[tuple[str, str, bool]]:
-        """Decode up to Needle's call list. Return its reasoning, its reply and whether a list follows."""
+    def preamble(self) -> Feeding[tuple[str, bool]]:
+        """Decode up to Needle's call list. Return its reasoning, and whether a list follows."""
         markers, newline = self.vocabulary.markers, _encode(self.vocabulary, "\n")
         think, open_call = markers["<think>"], markers["<tool_call>"]
-        reasoning, reply, stop = "", "", None
-        # Needle 3's engine makes it reason; Needle 2 decides for itself.
-        if self.model.family == "needle2":
-            reply, stop = yield from self.prose(2 if self.job.forced else self.job.max_tokens)
-        if self.model.family == "needle3" or stop == think:
+        reasoning, stop = "", None
+        if self.model.family.reasons == "at will":
+            _, stop = yield from self.prose(2 if self.job.forced else self.job.max_tokens)
+        if self.model.family.reasons == "always" or stop == think:
             self.write([think, *newline])
             reasoning, stop = yield from self.prose(min(MAX_REASONING_TOKENS, self.job.max_tokens // 2))
             self.reasoning_was_cut = stop is None
@@ -93,12 +92,12 @@ class _Decoder:
             if self.job.drafter:
                 self.job.drafter.reasoning = reasoning
             if stop != open_call and not self.job.forced:
-                reply, stop = yield from self.prose(self.job.max_tokens, [open_call])
+                _, stop = yield from self.prose(self.job.max_tokens, [open_call])
         calling = self.job.forced or stop == open_call
         self.write([open_call] * calling)
-        return reasoning.strip(), reply.strip(), calling
+        return reasoning.strip(), calling
 
-    def prose(self, limit: int, opening: Sequence[int] = ()) -> Steps[tuple[str, int | None]]:
+    def prose(self, limit: int, opening: Sequence[int] = ()) -> Feeding[tuple[str, int | None]]:
         """Decode free text up to a marker, which is returned and not written. `opening` is a likely start."""
         pieces, stops = self.vocabulary.token_bytes, _stops(self.vocabulary)
         text, end = b"", min(self.tape.length + limit, self.end)
@@ -117,7 +116,7 @@ class _Decoder:
             text += pieces[token]
         return text.decode(errors="replace"), None
 
-    def call_list(self) -> Steps[Answer]:
+    def call_list(self) -> Feeding[Answer]:
         matcher, cursor, pieces = self.matcher, self.cursor, self.vocabulary.token_bytes
         forced: list[int] = []
 
@@ -151,17 +150,17 @@ class _Decoder:
         calls = tuple(Call(**call) for call in json.loads(cursor.text))
         return Answer(calls, "calls" if calls else "empty")
 
-    def rate(self, answer: Answer) -> Steps[Answer]:
+    def rate(self, answer: Answer) -> Feeding[Answer]:
         """Add the model's own confidence, as the makers' engine defines it."""
         if answer.ended == "reply":
             decoded = math.prod(each ** (1 / len(self.prose_probabilities)) for each in self.prose_probabilities)
         else:
             decoded = min((choice.probability for choice in self.choices), default=1.0)
         head = None
-        if self.model.family != "llama":
+        if self.model.family.is_archive:
             yield from self.tape.flush()
             head = self.tape.context.confidence()
-        return replace(answer, confidence=decoded if head is None else min(head, decoded), head_confidence=head)
+        return replace(answer, confidence=decoded if head is None else min(head, decoded))
 
     def truncated(self) -> Answer:
         return Answer(ended="truncated", error=f"It reached {self.end - len(self.job.prompt.tokens)} tokens")

@@ -6,10 +6,10 @@ from functools import lru_cache
 from typing import NamedTuple
 
 from needle_core.decoding.cursor import ARGUMENTS_DEPTH, CALL_DEPTH, Cursor
-from needle_core.decoding.facts import keywords
-from needle_core.decoding.satisfiability import allowed_values
-from needle_core.decoding.schemas import branches, compact_json
-from needle_core.decoding.tools import Tool
+from needle_core.text.words import keywords
+from needle_core.tools.satisfiability import allowed_values
+from needle_core.tools.schemas import branches, compact_json
+from needle_core.types.tool import Tool
 
 SOURCE_CHARACTERS = 4_000
 GUESS_CHARACTERS = 90

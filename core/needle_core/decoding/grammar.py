@@ -8,9 +8,9 @@ from typing import Any
 
 from llguidance import LLMatcher
 
-from needle_core.decoding.satisfiability import allowed_values, contradiction
-from needle_core.decoding.schemas import Schema, branches, compact_json
-from needle_core.decoding.tools import Tool
+from needle_core.tools.satisfiability import allowed_values, contradiction
+from needle_core.tools.schemas import branches, compact_json
+from needle_core.types.tool import Schema, Tool
 
 TRACKED_KEYS = 64  # A rule's parameter has 64 bits. Further keys may repeat or be left out.
 MAX_COUNTED = 256  # Larger lengths and item counts make a large automaton and are rarely reached.

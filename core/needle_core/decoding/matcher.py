@@ -11,8 +11,8 @@ from llguidance import LLMatcher, LLTokenizer, TokenizerWrapper
 
 from needle_core.decoding.grammar import call_list_grammar
 from needle_core.decoding.sampling import Tokens
-from needle_core.decoding.tools import Tool
-from needle_core.weights.vocabulary import Vocabulary
+from needle_core.engine.formats.vocabulary import Vocabulary
+from needle_core.types.tool import Tool
 
 # Up to this many tokens, asking about each is quicker than computing a whole mask.
 FEW_TOKENS = 12

@@ -1,8 +1,8 @@
 """Greedy decoding with nothing added, to compare with other runtimes."""
 
-from needle_core.errors import InputError, TooLongError
-from needle_core.model import Model
-from needle_core.runtime import Feed
+from needle_core.engine.runtime import Feed
+from needle_core.models.model import Model
+from needle_core.types.errors import InputError, TooLongError
 
 
 def generate(model: Model, prompt: str, max_tokens: int) -> list[int]:

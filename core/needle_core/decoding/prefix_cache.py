@@ -1,11 +1,11 @@
 """Contexts kept for later prompts that start the same way. One cache serves the whole process."""
 
-import os
 import threading
 from collections import OrderedDict
 
-from needle_core.decoding.formats import Prompt
-from needle_core.runtime import Context, Feed, Runtime
+from needle_core.decoding.prompts import Prompt
+from needle_core.engine.once import after_fork
+from needle_core.engine.runtime import Context, Feed, Runtime
 
 Key = tuple[Runtime, tuple[int, ...]]
 
@@ -17,7 +17,7 @@ class ContextCache:
         self.max_bytes, self.max_entries = max_bytes, max_entries
         self.clear()
         # Another thread may have held the lock, or been midway through a change, when the process forked.
-        os.register_at_fork(after_in_child=self.clear)
+        after_fork(self.clear)
 
     def clear(self) -> None:
         self._lock = threading.Lock()

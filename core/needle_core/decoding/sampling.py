@@ -8,8 +8,8 @@ from numbers import Integral, Real
 import numpy as np
 from numpy.typing import NDArray
 
-from needle_core.errors import InputError
-from needle_core.runtime import Floats
+from needle_core.engine.runtime import Floats
+from needle_core.types.errors import InputError
 
 # Tokens this far below the best logit add next to nothing to a probability, and a full softmax is slow.
 NEGLIGIBLE = 12.0

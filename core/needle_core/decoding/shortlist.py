@@ -1,6 +1,5 @@
 """Choosing which tools of a catalogue the model gets to see."""
 
-import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property, lru_cache
@@ -10,15 +9,13 @@ from weakref import WeakKeyDictionary
 
 import numpy as np
 
-from needle_core.agent.progress import current_request, current_turns
-from needle_core.conversation import Conversation
-from needle_core.decoding.answer import ClauseMatch
-from needle_core.decoding.facts import keywords
-from needle_core.decoding.schemas import branches, properties
-from needle_core.decoding.tools import Tool
-from needle_core.embedder import Embedder
-from needle_core.gates.text import clauses
-from needle_core.runtime import Floats
+from needle_core.engine.runtime import Floats
+from needle_core.models.embedder import Embedder
+from needle_core.text.words import clauses, keywords, split_identifier
+from needle_core.tools.schemas import branches, properties
+from needle_core.types.answer import ClauseMatch
+from needle_core.types.conversation import Conversation, current_request, current_turns
+from needle_core.types.tool import Tool
 
 MAX_CLAUSES = 12
 QUERY_CHARACTERS = 600
@@ -125,4 +122,4 @@ def _queries(conversation: Conversation) -> tuple[list[str], list[str]]:
 
 
 def _words(identifier: str) -> str:
-    return re.sub(r"(?<=[a-z])(?=[A-Z])|[_.]+", " ", identifier).lower().strip()
+    return " ".join(split_identifier(identifier)).lower()

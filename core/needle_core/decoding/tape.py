@@ -3,13 +3,13 @@
 from collections.abc import Callable, Generator, Iterable, Sequence
 from typing import TypeVar
 
-from needle_core.runtime import MAX_ROLLBACK, Context, Feed, Floats, Runtime
+from needle_core.engine.runtime import MAX_ROLLBACK, Context, Feed, Floats, Runtime
 
 # Beyond this many answers at once the weights are no longer the bottleneck, and only memory grows.
 BATCH_SIZE = 16
 
 Result = TypeVar("Result")
-Steps = Generator[Feed, Floats, Result]
+Feeding = Generator[Feed, Floats, Result]
 
 
 class Tape:
@@ -34,7 +34,7 @@ class Tape:
         else:
             self._unfed.append(token)
 
-    def logits(self, draft: Callable[[], Sequence[int]]) -> Steps[Floats]:
+    def logits(self, draft: Callable[[], Sequence[int]]) -> Feeding[Floats]:
         """Return the logits after the last token written."""
         if self._unfed or self._rows is None:
             self.drop_draft()
@@ -43,7 +43,7 @@ class Tape:
             self._rows = yield Feed(self.context, tokens, len(self._draft) + 1)
         return self._rows[self._matched]
 
-    def flush(self) -> Steps[None]:
+    def flush(self) -> Feeding[None]:
         """Leave the context holding exactly the tokens written."""
         self.drop_draft()
         if self._unfed:
@@ -57,13 +57,13 @@ class Tape:
         self._draft, self._matched, self._rows = (), 0, None
 
 
-def drive(runtime: Runtime, jobs: Iterable[Steps[Result]]) -> list[Result]:
+def drive(runtime: Runtime, jobs: Iterable[Feeding[Result]]) -> list[Result]:
     """Run the jobs, several to each pass over the weights, and return their results in order."""
     results: dict[int, Result] = {}
     waiting = enumerate(jobs)
-    running: list[tuple[int, Steps[Result], Feed]] = []
+    running: list[tuple[int, Feeding[Result], Feed]] = []
 
-    def step(index: int, job: Steps[Result], logits: Floats | None) -> None:
+    def step(index: int, job: Feeding[Result], logits: Floats | None) -> None:
         try:
             running.append((index, job, next(job) if logits is None else job.send(logits)))
         except StopIteration as finished:

@@ -6,9 +6,9 @@ from datetime import date, datetime, time
 from functools import lru_cache
 from typing import Any
 
-from needle_core.conversation import Call
-from needle_core.decoding.tools import Tool
-from needle_core.results import Finding
+from needle_core.types.conversation import Call
+from needle_core.types.results import Finding
+from needle_core.types.tool import Tool
 
 
 def check_form(calls: Sequence[Call], tools: Sequence[Tool]) -> list[Finding]:

@@ -7,15 +7,15 @@ from collections.abc import Awaitable, Callable, Sequence
 from functools import lru_cache
 from typing import Any, Literal
 
-from needle_core.conversation import Call
-from needle_core.decoding.tools import as_tool
-from needle_core.errors import InputError
-from needle_core.results import Decision
+from needle_core.tools.definitions import as_tool
+from needle_core.types.conversation import Call
+from needle_core.types.errors import InputError
+from needle_core.types.results import Decision
 
 Permission = Literal["allow", "deny", "ask"]
-Reply = bool | Sequence[Call | dict[str, Any]]
+Approval = bool | Sequence[Call | dict[str, Any]]
 Policy = Callable[[Call], Permission | bool]
-Confirm = Callable[[Decision], Reply | Awaitable[Reply]]
+Confirm = Callable[[Decision], Approval | Awaitable[Approval]]
 
 
 def permission(policy: Policy | None, call: Call) -> Permission:
@@ -27,7 +27,7 @@ def permission(policy: Policy | None, call: Call) -> Permission:
     return given
 
 
-def call(confirm: Confirm, decision: Decision) -> Reply:
+def call(confirm: Confirm, decision: Decision) -> Approval:
     """Call a hook from sync code. An async one gets an event loop of its own."""
     reply = confirm(decision)
     if not inspect.isawaitable(reply):
@@ -39,7 +39,7 @@ def call(confirm: Confirm, decision: Decision) -> Reply:
     return asyncio.run(_awaited(reply))
 
 
-async def acall(confirm: Confirm, decision: Decision) -> Reply:
+async def acall(confirm: Confirm, decision: Decision) -> Approval:
     """Call a hook from async code. A sync one runs in a thread, since it may wait for a person."""
     return await _awaited(await asyncio.to_thread(confirm, decision))
 
@@ -72,7 +72,7 @@ def check_spelling(typed: frozenset[str], bound: frozenset[str], guarded: frozen
             raise InputError(f"always_confirm names {name!r}, which is no tool. Did you mean {unguarded[near[0]]!r}?")
 
 
-async def _awaited(reply: Reply | Awaitable[Reply]) -> Reply:
+async def _awaited(reply: Approval | Awaitable[Approval]) -> Approval:
     return await reply if inspect.isawaitable(reply) else reply
 
 

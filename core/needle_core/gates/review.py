@@ -3,9 +3,6 @@
 import re
 from collections.abc import Iterable, Sequence
 
-from needle_core.conversation import Call, Conversation
-from needle_core.decoding.answer import Answer
-from needle_core.decoding.tools import Tool
 from needle_core.gates.confidence import calibration_of
 from needle_core.gates.evidence.arguments import ArgumentCheck
 from needle_core.gates.evidence.traces import CheckedCall, Traced
@@ -15,8 +12,11 @@ from needle_core.gates.findings.unused import Usage
 from needle_core.gates.form import check_form
 from needle_core.gates.reading.passages import Sources
 from needle_core.gates.signals import finding_signals, model_signals, wording_signals
-from needle_core.model import Model
-from needle_core.results import Evidence, Finding, Proposal
+from needle_core.models.model import Model
+from needle_core.types.answer import Answer
+from needle_core.types.conversation import Call, Conversation
+from needle_core.types.results import Evidence, Finding, Proposal
+from needle_core.types.tool import Tool
 
 MAX_RIVALS = 32
 _REPETITION = re.compile(r"(?i)\b(?:twice|thrice|times|both|each|again|another|two|three|four|five|[2-9])\b")
@@ -27,7 +27,7 @@ def review(
 ) -> Proposal:
     """Judge an answer against the conversation. A text to extract from is data, so it cannot negate or ask."""
     sources, by_name = Sources(conversation), {tool.name: tool for tool in tools}
-    check = ArgumentCheck(answer, sources, infers=model.family == "llama", extracting=extracting)
+    check = ArgumentCheck(answer, sources, infers=model.family.declines_to_guess, extracting=extracting)
     calls = [check.check(index, by_name[call.name]) for index, call in enumerate(answer.calls) if call.name in by_name]
     repairs: list[str] = []
     live = set(range(len(sources.request.words)))
@@ -85,11 +85,6 @@ def fallback_proposal(calls: Iterable[Call], tools: Sequence[Tool], conversation
         conversation=conversation,
         from_fallback=True,
     )
-
-
-def doubts(proposal: Proposal) -> list[Finding]:
-    """The findings that make an extraction untrustworthy. Nobody confirms one, so that is all of them."""
-    return proposal.findings
 
 
 def _without_repeats(calls: list[CheckedCall], sources: Sources, repairs: list[str]) -> list[CheckedCall]:

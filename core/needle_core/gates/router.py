@@ -1,46 +1,26 @@
 """Three gates, form, selection and authorisation, between a proposal and its execution."""
 
 import asyncio
-import math
 from collections.abc import Iterable, Sequence
 from copy import deepcopy
 from dataclasses import replace
 from pathlib import Path
-from typing import Any, Literal, NamedTuple
+from typing import Any
 
-from needle_core.conversation import Call
-from needle_core.decoding.tools import Tool, as_tools
-from needle_core.errors import InputError
 from needle_core.gates import hooks
-from needle_core.gates.confidence import Calibration
+from needle_core.gates.confidence import load_calibration
 from needle_core.gates.form import check_form
-from needle_core.gates.hooks import Confirm, Policy, Reply
-from needle_core.results import Action, Cause, Decision, Finding, Kind, Proposal, Verdict
+from needle_core.gates.hooks import Approval, Confirm, Policy
+from needle_core.gates.rulings import Ruling, ruling_on
+from needle_core.gates.selection import MALFORMED, REFUSED, select
+from needle_core.tools.definitions import as_tools
+from needle_core.types.calibration import Calibration
+from needle_core.types.conversation import Call
+from needle_core.types.errors import InputError
+from needle_core.types.results import Action, Decision, Finding, Proposal
+from needle_core.types.tool import Tool
 
-# Every other finding escalates, since a better model or the user's next turn could resolve it.
-REFUSED: frozenset[Kind] = frozenset({"negated", "retracted", "quoted", "repeated"})
-CONFIRMED: frozenset[Kind] = frozenset({"ambiguous", "untrusted"})
-MALFORMED: frozenset[Kind] = frozenset({"invalid", "truncated"})
 STRICTEST_FIRST: tuple[Action, ...] = ("refuse", "escalate", "confirm", "execute")
-OUTCOMES: dict[Action, Literal["pass", "ask", "fail"]] = {
-    "execute": "pass",
-    "confirm": "ask",
-    "escalate": "fail",
-    "refuse": "fail",
-}
-
-
-class Ruling(NamedTuple):
-    """What one gate would do."""
-
-    action: Action
-    cause: Cause
-    reason: str
-    skipped: bool = False
-
-    @property
-    def verdict(self) -> Verdict:
-        return Verdict("skipped" if self.skipped else OUTCOMES[self.action], self.reason)
 
 
 class Router:
@@ -80,7 +60,7 @@ class Router:
         self.always_confirm = frozenset(map(hooks.name_of, guarded))
         self.policy = policy
         self.confirm = confirm
-        self.calibration = Calibration.load(calibration) if isinstance(calibration, str | Path) else calibration
+        self.calibration = load_calibration(calibration) if isinstance(calibration, str | Path) else calibration
         self._typed_names = frozenset(name for name in guarded if isinstance(name, str))
 
     def decide(self, proposal: Proposal) -> Decision:
@@ -117,7 +97,9 @@ class Router:
                 )
             confidence = calibration.confidence(proposal.signals)
         form = _form(proposal.findings, otherwise="refuse" if proposal.from_fallback else "escalate")
-        selection = self._select(proposal, confidence, calibration)
+        effects = {tool.name: tool.effect for tool in proposal.tools}
+        only_reads = all(effects.get(call.name) == "reads" for call in proposal.calls)
+        selection = select(proposal, confidence, self._thresholds(calibration), only_reads)
         authorisation = self._authorise(proposal.calls)
         if form.action != "execute" and not proposal.calls and selection.cause not in REFUSED:
             selection = Ruling("execute", "confident", "There is no well-formed call to judge.", skipped=True)
@@ -139,7 +121,7 @@ class Router:
             model=proposal.model,
         )
 
-    def settle(self, decision: Decision, reply: Reply, tools: Iterable[Any]) -> Decision:
+    def settle(self, decision: Decision, reply: Approval, tools: Iterable[Any]) -> Decision:
         """Approve (True), reject (False) or edit (calls) a pending decision.
 
         The calls that would run pass form and the policy again: both may have changed while the decision waited.
@@ -172,34 +154,11 @@ class Router:
         if self._typed_names:
             hooks.check_spelling(self._typed_names, frozenset(tool.name for tool in tools), self.always_confirm)
 
-    def _select(self, proposal: Proposal, confidence: float | None, calibration: Calibration) -> Ruling:
-        if proposal.from_fallback:
-            action: Action = "execute" if proposal.calls else "refuse"
-            cause: Cause = "confident" if proposal.calls else "no_tool"
-            return Ruling(action, cause, "The fallback model answered.", skipped=True)
-        findings = [finding for finding in proposal.findings if finding.kind not in MALFORMED]
-        if refused := [finding for finding in findings if finding.kind in REFUSED]:
-            return _ruling("refuse", refused)
-        if escalated := [finding for finding in findings if finding.kind not in CONFIRMED or not proposal.calls]:
-            return _ruling("escalate", escalated)
-        if not proposal.calls and proposal.conversation.request is None and proposal.conversation.history:
-            return Ruling("refuse", "finished", "The request is finished.")
-        execute_from = calibration.execute_from if self.execute_from is None else self.execute_from
-        floor = min(calibration.floor, execute_from) if self.floor is None else self.floor
-        shown = f"{math.floor(100 * round(confidence or 0, 9)) / 100:.2f}"  # Rounded down, so never up to a threshold.
-        if confidence is not None and confidence < floor:
-            return Ruling("escalate", "unsure", f"The model's confidence, {shown}, is below {floor:.2f}.")
-        if not proposal.calls:
-            return Ruling("refuse", "no_tool", "No tool fits the request.")
-        if findings:
-            return _ruling("confirm", findings)
-        if confidence is None:
-            action = "confirm" if execute_from else "execute"
-            return Ruling(action, "unsure" if execute_from else "confident", "This model reports no confidence.")
-        if confidence < execute_from:
-            reason = f"The model's confidence, {shown}, is below the {execute_from:.2f} needed to run unasked."
-            return Ruling("confirm", "unsure", reason)
-        return Ruling("execute", "confident", f"The request supports every value, at confidence {shown}.")
+    def _thresholds(self, calibration: Calibration) -> Calibration:
+        if self.execute_from is not None:
+            floor = min(calibration.floor, self.execute_from)
+            calibration = replace(calibration, execute_from=self.execute_from, read_from=None, floor=floor)
+        return calibration if self.floor is None else replace(calibration, floor=self.floor)
 
     def _authorise(self, calls: Sequence[Call]) -> Ruling:
         if not calls:
@@ -214,12 +173,8 @@ class Router:
 
 def _form(findings: Sequence[Finding], otherwise: Action) -> Ruling:
     if malformed := [finding for finding in findings if finding.kind in MALFORMED]:
-        return _ruling(otherwise, malformed)
+        return ruling_on(otherwise, malformed)
     return Ruling("execute", "confident", "The answer is well formed.")
-
-
-def _ruling(action: Action, findings: Sequence[Finding]) -> Ruling:
-    return Ruling(action, findings[0].kind, " ".join(dict.fromkeys(finding.message for finding in findings)))
 
 
 def _names(names: Iterable[str]) -> str:

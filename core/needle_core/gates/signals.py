@@ -3,12 +3,12 @@
 import math
 from collections.abc import Iterable
 
-from needle_core.decoding.answer import Answer
-from needle_core.decoding.tools import Tool
 from needle_core.gates.evidence.traces import CheckedCall
 from needle_core.gates.findings.unserved import name_match
 from needle_core.gates.findings.unused import Usage
-from needle_core.results import Finding
+from needle_core.types.answer import Answer
+from needle_core.types.results import Finding
+from needle_core.types.tool import Tool
 
 # Each group's share of the confidence is measured on its own.
 GROUPS = {

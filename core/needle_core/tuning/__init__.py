@@ -1,1 +1,1 @@
-"""Examples, evaluation, calibration and fine-tuning."""
+"""Fine-tuning on a user's examples."""

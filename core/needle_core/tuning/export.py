@@ -10,14 +10,14 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
-from needle_core.networks.ladder import at_depth
-from needle_core.networks.llama import Llama
-from needle_core.ops.torch_runtime import to_torch
-from needle_core.runtime import Floats
+from needle_core.engine.formats.cact import read_archive, write_archive
+from needle_core.engine.formats.checkpoint import read_quantized, write_quantized
+from needle_core.engine.formats.ladder import at_depth
+from needle_core.engine.networks.llama import Llama
+from needle_core.engine.pytorch.runtime import to_torch
+from needle_core.engine.runtime import Floats
+from needle_core.engine.tensors import GROUPS, QuantizedMatrix, as_floats, hadamard, quantize_to_levels
 from needle_core.tuning.lora import Lora
-from needle_core.weights.cact import read_archive, write_archive
-from needle_core.weights.checkpoint import read_quantized, write_quantized
-from needle_core.weights.quantized import GROUPS, QuantizedMatrix, as_floats, hadamard, quantize_to_levels
 
 ADAPTED_BITS = 4
 

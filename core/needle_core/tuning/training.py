@@ -15,9 +15,9 @@ from safetensors.torch import save
 from torch import Tensor
 from torch.nn import functional
 
-from needle_core.errors import InputError, ModelError
+from needle_core.engine.files import write_atomically
 from needle_core.tuning.training_batches import Batch, Sample, Tree, buckets, pad
-from needle_core.weights.files import write_atomically
+from needle_core.types.errors import InputError, ModelError
 
 CHECKPOINT_FORMAT = "1"
 

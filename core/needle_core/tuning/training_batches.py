@@ -8,8 +8,8 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from needle_core.ops.torch_ops import TorchOps
-from needle_core.ops.torch_tree_ops import TreeOps
+from needle_core.engine.pytorch.operations import TorchOps
+from needle_core.engine.pytorch.tree_operations import TreeOps
 
 
 class Sample(NamedTuple):

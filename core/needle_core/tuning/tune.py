@@ -9,19 +9,19 @@ from pathlib import Path
 from random import Random
 from typing import Any
 
-from needle_core.errors import InputError
-from needle_core.gates.confidence import Calibration, calibration_of
+from needle_core.agent.needle import Needle
+from needle_core.engine.hub.store import ModelName, calibration_beside
+from needle_core.evaluation.calibration import fit_confidence
+from needle_core.evaluation.report import Report, evaluate
+from needle_core.gates.confidence import calibration_of, save_calibration
 from needle_core.gates.router import Router
-from needle_core.loading import load_model, torch_backend
-from needle_core.needle import Needle
-from needle_core.tuning.calibration import fit_confidence
-from needle_core.tuning.evaluation import Report, evaluate
-from needle_core.tuning.export_place import check_place, staged
-from needle_core.weights.store import ModelName, calibration_beside
+from needle_core.models.loading import load_model, torch_backend
+from needle_core.tuning.destination import check_place, staged
+from needle_core.types.calibration import Calibration
+from needle_core.types.errors import InputError
 
 FilePath = str | os.PathLike[str]
 
-LEARNING_RATES = {"needle3": 1e-3, "needle2": 1e-3, "llama": 2e-3}
 MAX_RANK = 256
 CHECKPOINT_SECONDS = 30
 
@@ -83,7 +83,7 @@ def tune(
     trained, held = training_and_validation(examples, validation, tools, system, rng)
     base = load_model(model, depth=depth, threads=threads)
     assert base.path
-    is_archive, rate = base.family != "llama", learning_rate or LEARNING_RATES[base.family]
+    is_archive, rate = base.family.is_archive, learning_rate or base.family.learning_rate
     check_place(output, is_archive, overwrite)
     steps = plan(as_samples(base, trained, threads), epochs, rng)
     key = hashlib.sha256(repr((base.digest, trained, epochs, rank, rate, seed)).encode()).hexdigest()
@@ -99,7 +99,7 @@ def tune(
         tuning.export(draft)
         after = evaluate(Needle(model=draft, threads=threads), held, progress=progress)
         calibration = fit_confidence(after.outcomes, prior=calibration_of(base))
-        calibration.save(calibration_beside(draft))
+        save_calibration(calibration, calibration_beside(draft))
     checkpoint.path.unlink(missing_ok=True)
     router = Router(calibration=calibration)
     judged = Report([replace(outcome, decision=router.judge(outcome.proposal)) for outcome in after.outcomes])

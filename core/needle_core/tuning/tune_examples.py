@@ -7,17 +7,18 @@ from os import PathLike
 from random import Random
 from typing import Any
 
-from needle_core.conversation import MAX_REQUEST_CHARACTERS, MAX_SYSTEM_CHARACTERS, Conversation, Turn, check_text
 from needle_core.decoding.answering import shortlists
-from needle_core.decoding.formats import training_ids
-from needle_core.decoding.formats.needle import REPLY_CHARACTERS
-from needle_core.decoding.schemas import compact_json
-from needle_core.decoding.tools import Tool, as_tools
-from needle_core.errors import InputError, NeedleError
+from needle_core.decoding.prompts import training_ids
+from needle_core.decoding.prompts.needle import REPLY_CHARACTERS
+from needle_core.evaluation.examples import Example, read_examples
 from needle_core.gates.form import check_form
-from needle_core.model import Model
-from needle_core.tuning.examples import Example, read_examples
+from needle_core.models.model import Model
+from needle_core.tools.definitions import as_tools
+from needle_core.tools.schemas import compact_json
 from needle_core.tuning.training_batches import Sample
+from needle_core.types.conversation import MAX_REQUEST_CHARACTERS, MAX_SYSTEM_CHARACTERS, Conversation, Turn, check_text
+from needle_core.types.errors import InputError, NeedleError
+from needle_core.types.tool import Tool
 
 MAX_EXAMPLE_TOKENS = 4096  # Training keeps about 2 MB for each token of a 135M-parameter model.
 
@@ -89,7 +90,7 @@ def as_samples(model: Model, examples: Sequence[Example], threads: int | None) -
         # Needle writes prose only after results, and only a line of it.
         reply = example.reply if conversation.request is None and len(example.reply) <= REPLY_CHARACTERS else ""
         answer = Turn(conversation.request, example.calls, reasoning=example.reasoning, reply=reply)
-        if model.family == "needle3":
+        if model.family.reasons == "always":
             answer = _reasoned(answer)
             conversation = replace(conversation, history=tuple(map(_reasoned, conversation.history)))
         prompt, tokens = training_ids(

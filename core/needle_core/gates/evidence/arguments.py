@@ -2,13 +2,13 @@
 
 from typing import Any
 
-from needle_core.decoding.answer import Answer, Choice
-from needle_core.decoding.tools import Tool
 from needle_core.gates.evidence import choices, moments, numbers, strings
 from needle_core.gates.evidence.profiles import Slot, slot_at
 from needle_core.gates.evidence.traces import CheckedCall, Support, Traced
 from needle_core.gates.reading.passages import Passage, Sources, leaves
-from needle_core.gates.text import words
+from needle_core.text.words import words
+from needle_core.types.answer import Answer, Choice
+from needle_core.types.tool import Tool
 
 # How sure a model must be of an option or flag that no word names, if it was trained to leave such values out.
 SURE = 0.8

@@ -3,10 +3,10 @@
 from needle_core.gates.evidence.profiles import Slot, profile
 from needle_core.gates.evidence.strings import abbreviated
 from needle_core.gates.evidence.traces import Support
-from needle_core.gates.lexicon import ON, is_a, opposites, word_set
 from needle_core.gates.reading.passages import Passage
 from needle_core.gates.reading.polarity import DENIALS, is_denied, polar_words
-from needle_core.gates.text import Word, name_words, senses_of
+from needle_core.text.lexicon import ON, is_a, opposites, word_set
+from needle_core.text.words import Word, name_words, senses_of
 
 MAX_OPTIONS = 50  # Of one enum, that are looked for besides the chosen one.
 _NO_SUBJECT = word_set("include enable enabled allow state status value active power mode") | DENIALS

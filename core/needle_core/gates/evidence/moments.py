@@ -8,10 +8,10 @@ from typing import Any
 
 from needle_core.gates.evidence.profiles import Slot, profile
 from needle_core.gates.evidence.traces import Support
-from needle_core.gates.lexicon import is_a, word_set
-from needle_core.gates.reading.dates import Moment
 from needle_core.gates.reading.passages import Passage, Sources
-from needle_core.gates.text import Word, senses_of
+from needle_core.text.dates import Moment
+from needle_core.text.lexicon import is_a, word_set
+from needle_core.text.words import Word, senses_of
 
 Part = date | time
 Placed = tuple[range, Moment[Any]]

@@ -7,9 +7,9 @@ from typing import Any
 
 from needle_core.gates.evidence.profiles import Slot
 from needle_core.gates.evidence.traces import Support
-from needle_core.gates.lexicon import UP, is_a, opposites, word_set
 from needle_core.gates.reading.passages import Passage
-from needle_core.gates.reading.quantities import Quantity
+from needle_core.text.lexicon import UP, is_a, opposites, word_set
+from needle_core.text.quantities import Quantity
 
 _ARTICLES = word_set("a an past last next coming whole")
 _DOWNWARDS = re.compile(r"(?i:\b(?:back\w*|rewind|south|west|los[est]+|less|below)\b)|\d°? ?[SW]\b|\w ?[-−] ?\d")

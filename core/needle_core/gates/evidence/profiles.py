@@ -5,12 +5,12 @@ from dataclasses import dataclass
 from functools import cached_property, lru_cache
 from typing import Any
 
-from needle_core.decoding.answer import Path
-from needle_core.decoding.schemas import Schema, branches, child, properties, subschemas
-from needle_core.decoding.tools import Tool
-from needle_core.gates.lexicon import Senses, is_a, stem, word_set
-from needle_core.gates.reading.quantities import Unit, unit_named
-from needle_core.gates.text import Word, name_words, senses_of
+from needle_core.text.lexicon import Senses, is_a, stem, word_set
+from needle_core.text.quantities import Unit, unit_named
+from needle_core.text.words import Word, name_words, senses_of
+from needle_core.tools.schemas import branches, child, properties, subschemas
+from needle_core.types.answer import Path
+from needle_core.types.tool import Schema, Tool
 
 _MOMENTS = word_set("time date day hour minute schedule repeat recurrence cron delay frequency start")
 _NOT_UNITS = word_set("min second day month year")  # In a name, these are more often something else.

@@ -6,9 +6,9 @@ import re
 from needle_core.gates.evidence.numbers import find_number
 from needle_core.gates.evidence.profiles import Slot
 from needle_core.gates.evidence.traces import Support
-from needle_core.gates.lexicon import is_a, stem
 from needle_core.gates.reading.passages import Passage
-from needle_core.gates.text import Word, name_words, words
+from needle_core.text.lexicon import is_a, stem
+from needle_core.text.words import Word, name_words, words
 
 _LITERAL = re.compile(r"@|://|^[~.]?/|^\S+\.[A-Za-z]{1,4}$")  # Addresses and paths, where punctuation matters.
 _NUMERAL = re.compile(r"-?(?!0\d)\d{1,15}(\.\d+)?")

@@ -5,11 +5,11 @@ from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any
 
-from needle_core.conversation import Call
-from needle_core.decoding.tools import Tool
 from needle_core.gates.evidence.profiles import Profile, Slot, profile
 from needle_core.gates.reading.passages import Passage
-from needle_core.results import Finding, Kind
+from needle_core.types.conversation import Call
+from needle_core.types.results import Finding, Kind
+from needle_core.types.tool import Tool
 
 
 @dataclass(frozen=True)

@@ -7,10 +7,10 @@ from functools import cached_property
 
 from needle_core.gates.evidence.traces import CheckedCall, words_of
 from needle_core.gates.findings import cues
-from needle_core.gates.lexicon import IRREGULAR_PASTS, is_a, stem
 from needle_core.gates.reading.passages import Passage
-from needle_core.gates.text import senses_of
-from needle_core.results import Kind
+from needle_core.text.lexicon import IRREGULAR_PASTS, is_a, stem
+from needle_core.text.words import senses_of
+from needle_core.types.results import Kind
 
 WORDS_TO_VERB = 3  # From a negator to the verb that it negates.
 WORDS_TO_QUOTATION = 4  # From "said" to what was said.

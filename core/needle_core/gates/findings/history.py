@@ -3,7 +3,7 @@
 from needle_core.gates.evidence.traces import CheckedCall, Traced
 from needle_core.gates.findings.stance import Stance
 from needle_core.gates.reading.passages import Passage, Sources
-from needle_core.gates.text import senses_of
+from needle_core.text.words import senses_of
 
 WORDS_IN_FRAGMENT = 2  # Unexplained ones, beside the value that a follow-up supplies.
 

@@ -2,14 +2,14 @@
 
 import re
 
-from needle_core.decoding.tools import Tool
 from needle_core.gates.evidence.choices import flag_subject, named_options, stated_flags
 from needle_core.gates.evidence.profiles import profile, slot_at
 from needle_core.gates.evidence.traces import CheckedCall, Traced, words_of
-from needle_core.gates.lexicon import UP, has_opposite, is_a, opposites, stem
 from needle_core.gates.reading.passages import Passage
 from needle_core.gates.reading.polarity import polar_words
-from needle_core.gates.text import Word, name_words, senses_of
+from needle_core.text.lexicon import UP, has_opposite, is_a, opposites, stem
+from needle_core.text.words import Word, name_words, senses_of
+from needle_core.types.tool import Tool
 
 _SHARE = re.compile(r"(?i)percent|%|discount|tip|volume|bright|dim|humid|charg")
 _RELATIVE = frozenset(map(stem, ("adjust", "delta", "step", "offset", "relative", "amount", "move", "shift")))

@@ -6,7 +6,7 @@ from needle_core.gates.evidence.traces import CheckedCall
 from needle_core.gates.findings.asides import Aside, Asides
 from needle_core.gates.reading.passages import Passage
 from needle_core.gates.reading.polarity import polar_words
-from needle_core.results import Finding, Kind
+from needle_core.types.results import Finding, Kind
 
 MAX_ASIDES = 50
 _MESSAGES: dict[Kind, str] = {

@@ -4,9 +4,9 @@ from itertools import combinations, permutations
 
 from needle_core.gates.evidence.profiles import Slot
 from needle_core.gates.evidence.traces import CheckedCall, Traced, words_of
-from needle_core.gates.lexicon import is_a
 from needle_core.gates.reading.passages import Passage
-from needle_core.gates.text import senses_of
+from needle_core.text.lexicon import is_a
+from needle_core.text.words import senses_of
 
 MAX_COMPARED = 20
 _PREPOSITIONS = {"origin": ("from",), "target": ("to", "into")}

@@ -3,11 +3,11 @@
 import re
 from collections.abc import Iterable
 
-from needle_core.decoding.tools import Tool
 from needle_core.gates.evidence.profiles import profile
 from needle_core.gates.findings.unused import Usage
 from needle_core.gates.reading.passages import Passage
-from needle_core.results import Finding
+from needle_core.types.results import Finding
+from needle_core.types.tool import Tool
 
 MAX_REPORTED = 5
 _BRACKET = re.compile(r"[()]")

@@ -7,9 +7,9 @@ from itertools import pairwise
 
 from needle_core.gates.evidence.choices import flag_subject, named_options, stated_flags
 from needle_core.gates.evidence.traces import CheckedCall, words_of
-from needle_core.gates.lexicon import is_a
 from needle_core.gates.reading.passages import Passage
-from needle_core.gates.reading.quantities import Quantity
+from needle_core.text.lexicon import is_a
+from needle_core.text.quantities import Quantity
 
 WORDS_IN_ITEM = 3
 _IDENTIFIER = re.compile(

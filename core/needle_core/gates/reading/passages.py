@@ -11,17 +11,16 @@ from itertools import accumulate
 from operator import attrgetter
 from typing import Any
 
-from needle_core.agent.progress import current_request, current_turns
-from needle_core.conversation import Conversation
-from needle_core.decoding.answer import Path
-from needle_core.decoding.facts import split_date
-from needle_core.gates import text as texts
-from needle_core.gates.lexicon import Senses, is_a
-from needle_core.gates.reading.dates import DateReader, Moment
-from needle_core.gates.reading.quantities import Quantity, read_quantities, with_digits
-from needle_core.gates.reading.times import read_times
-from needle_core.gates.text import Word
-from needle_core.results import Source
+from needle_core.text import words as texts
+from needle_core.text.dates import DateReader, Moment
+from needle_core.text.lexicon import Senses, is_a
+from needle_core.text.quantities import Quantity, read_quantities, with_digits
+from needle_core.text.system_text import split_date
+from needle_core.text.times import read_times
+from needle_core.text.words import Word
+from needle_core.types.answer import Path
+from needle_core.types.conversation import Conversation, current_request, current_turns
+from needle_core.types.results import Source
 
 
 class Passage:
@@ -40,7 +39,7 @@ class Passage:
 
     @cached_property
     def sentences(self) -> list[range]:
-        return [self.place(part.start, part.end) for part in texts.split(self.text, texts.SENTENCE_BREAK)]
+        return [self.place(part.start, part.end) for part in texts.sentences(self.text)]
 
     @cached_property
     def quotations(self) -> list[range]:

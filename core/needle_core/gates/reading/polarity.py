@@ -2,8 +2,8 @@
 
 from collections.abc import Iterable
 
-from needle_core.gates.lexicon import ON, opposites, word_set
 from needle_core.gates.reading.passages import Passage
+from needle_core.text.lexicon import ON, opposites, word_set
 
 _SWITCHES = word_set("turn turned switch switched put flip flick power back are is leave keep toggle")
 _AFTER_PARTICLE = word_set("in at for please and to now but with too again then so as")

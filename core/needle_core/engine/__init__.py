@@ -1,0 +1,1 @@
+"""Running a network: tensors, operations, networks, runtimes, file formats and the hub."""

@@ -1,0 +1,1 @@
+"""Measuring a model and a router on labelled examples, and calibrating them."""

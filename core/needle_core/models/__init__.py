@@ -1,0 +1,1 @@
+"""Loaded models, and what differs between their families."""

@@ -1,0 +1,97 @@
+"""Loading models, once for each process."""
+
+import hashlib
+import os
+from collections.abc import Mapping
+from pathlib import Path
+from types import ModuleType
+
+from needle_core.engine.files import sha256
+from needle_core.engine.formats.cact import read_archive
+from needle_core.engine.formats.checkpoint import QUANTIZED_FILE, read_quantized
+from needle_core.engine.formats.ladder import at_depth
+from needle_core.engine.formats.pieces import read_vocabulary
+from needle_core.engine.heads import ProbeHead
+from needle_core.engine.hub.default import default_name
+from needle_core.engine.hub.store import ModelName, locate
+from needle_core.engine.native.team import shared_team, thread_count
+from needle_core.engine.native_runtime import NativeRuntime
+from needle_core.engine.networks.llama import Llama
+from needle_core.engine.once import once
+from needle_core.engine.operations import Decoder
+from needle_core.engine.runtime import Runtime
+from needle_core.engine.tensors import Tensor
+from needle_core.models.families import LLAMA, NEEDLE2, NEEDLE3
+from needle_core.models.model import Model
+from needle_core.types.errors import InputError, MissingExtraError, ModelError
+
+
+def load_model(
+    model: ModelName | None = None, *, depth: int | None = None, threads: int | None = None, device: str = "cpu"
+) -> Model:
+    """`device` is "cpu" for the native kernels, "torch" for torch on the CPU, or a torch device such as "cuda"."""
+    model = default_name() if model is None else model
+    return _load(model, file_stamp(model), depth, team_size(threads, device), device)
+
+
+def file_stamp(model: ModelName) -> tuple[object, ...]:
+    """Tell a path's present contents from what it held, or meant, when it was last loaded."""
+    if not isinstance(model, str | os.PathLike):
+        raise InputError(f"model must be a name, a hub id or a path, not {model!r:.60}.")
+    path = Path(model).expanduser()
+    try:
+        inside = (
+            [path / QUANTIZED_FILE, *path.glob("*.cact"), *path.glob("model*.safetensors")] if path.is_dir() else []
+        )
+        stats = [file.stat() for file in inside or [path] if file.exists()]
+    except OSError as error:
+        raise ModelError(f"Cannot read the model {path!s:.200}: {error.strerror}.") from error
+    return tuple((stat.st_ino, stat.st_size, stat.st_mtime_ns) for stat in stats)
+
+
+def team_size(threads: int | None, device: str) -> int:
+    if device != "cpu" and threads is not None:
+        raise InputError(f"threads applies to the native kernels, not to device {device!r}.")
+    return thread_count(threads)
+
+
+def torch_backend() -> ModuleType:
+    try:
+        from needle_core.engine.pytorch import runtime as torch_runtime
+    except ModuleNotFoundError as error:
+        raise MissingExtraError("torch") from error
+    return torch_runtime
+
+
+@once
+def _load(model: ModelName, _: object, depth: int | None, threads: int, device: str) -> Model:
+    path, calibration = locate(model)
+    name = model if isinstance(model, str) and not Path(model).exists() else Path(model).name
+
+    def runtime(network: Decoder, weights: Mapping[str, Tensor], head: ProbeHead | None = None) -> Runtime:
+        if device == "cpu":
+            return NativeRuntime(network, weights, head, shared_team(threads))
+        on_torch: Runtime = torch_backend().TorchRuntime(network, weights, head, device)
+        return on_torch
+
+    if path.is_dir():
+        checkpoint = read_quantized(path)
+        if not isinstance(checkpoint.network, Llama):
+            raise ModelError(f"{name} is an encoder: it embeds text, and cannot call tools.")
+        if depth is not None:
+            raise InputError(f"depth applies to Needle 3, not to {name}.")
+        loaded = runtime(checkpoint.network, checkpoint.weights)
+        found = calibration if calibration.exists() else None
+        return Model(name, checkpoint.digest, LLAMA, loaded, checkpoint.vocabulary(), path, found)
+
+    full = read_archive(path)
+    archive, digest = at_depth(full, depth), sha256(path)
+    network, vocabulary = archive.network, read_vocabulary(archive.tokenizer)
+    if vocabulary.size > network.vocab_size:
+        raise ModelError(f"{path} has {vocabulary.size} pieces but only {network.vocab_size} embeddings.")
+    if archive is not full:
+        name, digest = f"{name}@{depth}", hashlib.sha256(f"{digest}@{depth}".encode()).hexdigest()
+    head = ProbeHead(network, archive.heads["confidence"]) if "confidence" in archive.heads else None
+    found = calibration if calibration.exists() and archive is full else None
+    family = NEEDLE3 if network.generation == 3 else NEEDLE2
+    return Model(name, digest, family, runtime(network, archive.weights, head), vocabulary, path, found)

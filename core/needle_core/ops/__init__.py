@@ -1,1 +1,0 @@
-"""The operations that networks are written over, in a native and a torch version."""

@@ -1,0 +1,173 @@
+"""From requests to proposals."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import replace
+from typing import TYPE_CHECKING, Any, TypeVar, overload
+
+from needle_core.decoding.answering import MAX_TOKENS, Options, answer_all
+from needle_core.decoding.plain import generate
+from needle_core.decoding.sampling import Sampling
+from needle_core.gates.review import review
+from needle_core.models.model import Model
+from needle_core.pipeline.extraction import extracted_value, read_document
+from needle_core.text.system_text import date_fact, split_date, with_date_fact
+from needle_core.tools.definitions import as_tool, as_tools
+from needle_core.types.conversation import (
+    MAX_REQUEST_CHARACTERS,
+    MAX_SYSTEM_CHARACTERS,
+    Conversation,
+    Turn,
+    as_history,
+    check_text,
+    current_request,
+)
+from needle_core.types.errors import InputError
+
+if TYPE_CHECKING:
+    from needle_core.types.results import Proposal
+
+History = Iterable[Turn | Mapping[str, Any]]
+Extracted = TypeVar("Extracted")
+
+
+class Pipeline:
+    """All of `Needle` that runs no tool. It loads its weights on first use, and is safe to share."""
+
+    def __init__(
+        self,
+        tools: Iterable[Any] = (),
+        model: str | os.PathLike[str] | Model | None = None,
+        system: str | None = None,
+        depth: int | None = None,
+        threads: int | None = None,
+        device: str = "cpu",
+    ) -> None:
+        if isinstance(model, Model) and depth is not None:
+            raise InputError("depth cannot be changed on a model that is already loaded")
+        self.tools = as_tools(tools)
+        self.system = "" if system is None else system
+        check_text("system text", self.system, MAX_SYSTEM_CHARACTERS)
+        self._source, self._depth, self._threads, self._device = model, depth, threads, device
+        self._model: Model | None = None
+
+    @property
+    def model(self) -> Model:
+        """The loaded model, shared with every other user of it in the process."""
+        if isinstance(self._source, Model):
+            return self._source
+        if self._model is None:
+            from needle_core.models.loading import load_model
+
+            self._model = load_model(self._source, depth=self._depth, threads=self._threads, device=self._device)
+        return self._model
+
+    def __call__(
+        self,
+        request: str | None,
+        history: History = (),
+        tool_choice: str = "auto",
+        temperature: float = 0,
+        top_k: int | None = None,
+        top_p: float | None = None,
+        seed: int | None = None,
+        *,
+        parallel: bool = True,
+        max_tokens: int | None = None,
+    ) -> Proposal:
+        """Propose calls for a request or, if it is None, for the results that end the history. Nothing runs."""
+        return self.propose(
+            Conversation(request, as_history(history), self.system),
+            self.tools,
+            tool_choice=tool_choice,
+            parallel=parallel,
+            temperature=temperature,
+            top_k=top_k,
+            top_p=top_p,
+            seed=seed,
+            max_tokens=max_tokens,
+        )
+
+    def batch(self, requests: Iterable[str], **options: Any) -> list[Proposal]:
+        """Answer many requests faster than one by one, with the same results. The options are those of a call."""
+        if isinstance(requests, str):
+            raise InputError("batch takes a list of requests, not one")
+        history = as_history(options.pop("history", ()))
+        return self.propose_all([Conversation(each, history, self.system) for each in requests], self.tools, **options)
+
+    @overload
+    def extract(self, text: str, schema: type[Extracted]) -> Extracted: ...
+    @overload
+    def extract(self, text: str, schema: Any) -> dict[str, Any]: ...
+    def extract(self, text: str, schema: Any) -> Any:
+        """Return an instance of a class, or a dict for any other schema. Raise `ExtractionError` rather than guess."""
+        tool = as_tool(schema)
+        return extracted_value(self.read(text, tool), tool)
+
+    def generate(self, prompt: str, max_tokens: int) -> list[int]:
+        """Continue a raw prompt greedily, with markers parsed and no grammar or drafts. For parity checks."""
+        check_text("prompt", prompt, MAX_REQUEST_CHARACTERS)
+        return generate(self.model, prompt, self._options(max_tokens=max_tokens).max_tokens)
+
+    def propose(self, conversation: Conversation, tools: Iterable[Any], **options: Any) -> Proposal:
+        """Like a call, with the tools and system text given here and not those of this object."""
+        return self.propose_all([conversation], tools, **options)[0]
+
+    def propose_all(
+        self, conversations: Sequence[Conversation], tools: Iterable[Any], **options: Any
+    ) -> list[Proposal]:
+        """Like `propose`, as a batch."""
+        offered = self.tools if tools is self.tools else as_tools(tools)
+        dated = [_checked_and_dated(conversation) for conversation in conversations]
+        settings = self._options(**options)
+        answers = answer_all(self.model, dated, offered, settings)
+        proposals = [review(*pair, offered, self.model) for pair in zip(answers, dated, strict=True)]
+        return [_without_distraction(proposal, self.model, settings) for proposal in proposals]
+
+    def read(self, text: str, schema: Any, system: str | None = None, **options: Any) -> Proposal:
+        """Propose the one call that holds a text's values. This is `extract`, before it builds them or raises."""
+        system = self.system if system is None else system
+        check_text("system text", system, MAX_SYSTEM_CHARACTERS)
+        return read_document(self.model, text, as_tool(schema), with_date_fact(system), self._options(**options))
+
+    def __getstate__(self) -> dict[str, Any]:
+        return self.__dict__ | {"_model": None}
+
+    def _options(
+        self,
+        *,
+        tool_choice: str = "auto",
+        parallel: bool = True,
+        temperature: float = 0,
+        top_k: int | None = None,
+        top_p: float | None = None,
+        seed: int | None = None,
+        max_tokens: int | None = None,
+    ) -> Options:
+        sampling = Sampling(temperature, top_k, top_p, seed)
+        limit = MAX_TOKENS if max_tokens is None else max_tokens
+        return Options(tool_choice, parallel, sampling, limit, self._threads, self._device)
+
+
+def _without_distraction(proposal: Proposal, model: Model, options: Options) -> Proposal:
+    """A small model may take a fact from the system text over what the request says. Ask again without the facts."""
+    if not any(finding.kind == "carried_over" for finding in proposal.findings):
+        return proposal
+    if not any(evidence.source == "system" for evidence in proposal.evidence):
+        return proposal
+    conversation, tools = proposal.conversation, proposal.tools
+    day, _ = split_date(conversation.system)
+    (answer,) = answer_all(model, [replace(conversation, system=date_fact(day))], tools, options)
+    second = review(answer, conversation, tools, model)
+    return second if second.calls and not second.findings else proposal
+
+
+def _checked_and_dated(conversation: Conversation) -> Conversation:
+    if conversation.request is None and not (conversation.history and conversation.history[-1].results):
+        raise InputError("There is nothing to answer: give a request, or a history that ends in results")
+    request = current_request(conversation) if conversation.request is None else conversation.request
+    check_text("request", request, MAX_REQUEST_CHARACTERS)
+    check_text("system text", conversation.system, MAX_SYSTEM_CHARACTERS)
+    return replace(conversation, system=with_date_fact(conversation.system))

@@ -1,0 +1,1 @@
+"""Reading English: words, sentences, numbers, units, dates and records."""

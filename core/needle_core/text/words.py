@@ -1,0 +1,98 @@
+"""Words and clauses, with their places in the text."""
+
+import re
+import unicodedata
+from collections.abc import Iterable
+from functools import lru_cache
+from typing import NamedTuple
+
+from needle_core.text.lexicon import FUNCTION_WORDS, Senses, senses, stem
+
+_UNSPACED = "\u0e00-\u0eff\u3040-\u30ff\u3400-\u9fff\uac00-\ud7af"  # Scripts whose words run together.
+_LETTERS = rf"(?:[^\W\d_{_UNSPACED}][\u0300-\u036f]*)+"
+_WORD = re.compile(rf"\d+(?:[.,]\d+)*|[a-z]+n['’]t\b|{_LETTERS}|[{_UNSPACED}$€£¥₹₩%&]", re.IGNORECASE)
+_CAMEL_HUMP = re.compile(r"(?<=[a-z0-9])(?=[A-Z])|(?<=[A-Z])(?=[A-Z][a-z]{2})")
+_SEPARATORS = re.compile(r"[\W_]+")
+_TITLES = r"(?<!\b[MDSJ][rst])(?<!\bMrs)(?<!\b[A-Za-z])"
+_SENTENCE_BREAK = re.compile(rf"(?:{_TITLES}\.|[!?;…]|\.\.+)[\"”']?(?=\s|$)|\n")
+_CLAUSE_BREAK = re.compile(
+    rf"{_SENTENCE_BREAK.pattern}|[,:](?=\s)|\s[-–]+\s|—|\s(?=(?i:and|but|then|plus|also|as well as|because|&)\s)"
+)
+_QUOTATION = re.compile(r"\"[^\"]+\"|“[^“”]+”|`[^`]+`|(?<!\w)['‘](?:[^'’]|(?<=\w)['’](?=\w))+['’](?!\w)")
+
+
+class Span(NamedTuple):
+    text: str
+    start: int
+    end: int
+
+
+class Word(NamedTuple):
+    text: str  # Folded.
+    start: int
+    end: int
+    senses: Senses
+    is_content: bool
+
+
+def fold(text: str) -> str:
+    """Lower case, without accents or apostrophes."""
+    if not text.isascii():
+        text = re.sub("[\u0300-\u036f’]", "", unicodedata.normalize("NFKD", text))
+    return text.casefold().replace("'", "").replace("&", "and")
+
+
+def words(text: str) -> list[Word]:
+    found = ((fold(match[0]), *match.span()) for match in _WORD.finditer(text))
+    return [Word(word, start, end, senses(word), word not in FUNCTION_WORDS) for word, start, end in found if word]
+
+
+def split_identifier(name: str) -> list[str]:
+    """The parts of `getHTTPCode`, `get_code` or `api.get-code`, as they are written."""
+    return _SEPARATORS.sub(" ", _CAMEL_HUMP.sub(" ", name)).split()
+
+
+def keywords(text: str) -> list[str]:
+    """The stems of a text's content words, with identifiers taken apart."""
+    return [stem(word.text) for word in words(_CAMEL_HUMP.sub(" ", text)) if word.is_content]
+
+
+@lru_cache(maxsize=8192)
+def name_words(name: str) -> tuple[Word, ...]:
+    """The words of an identifier or a description."""
+    return tuple(words(_CAMEL_HUMP.sub(" ", name)))
+
+
+def senses_of(words: Iterable[Word]) -> Senses:
+    return frozenset(sense for word in words if word.is_content for sense in word.senses)
+
+
+def quotations(text: str) -> list[Span]:
+    """Quotes around a whole text, as when it is pasted, quote nothing."""
+    found = list(_QUOTATION.finditer(text))
+    if len(found) == 1 and not _WORD.search(text[: found[0].start()] + text[found[0].end() :]):
+        found = list(_QUOTATION.finditer(text, found[0].start() + 1, found[0].end() - 1))
+    return [Span(match[0], *match.span()) for match in found]
+
+
+def clauses(text: str) -> list[Span]:
+    """Split at punctuation and before conjunctions, but never inside a quotation."""
+    return _split(text, _CLAUSE_BREAK)
+
+
+def sentences(text: str) -> list[Span]:
+    return _split(text, _SENTENCE_BREAK)
+
+
+def _split(text: str, breaks: re.Pattern[str]) -> list[Span]:
+    characters = list(text)
+    for quotation in quotations(text):
+        characters[quotation.start : quotation.end] = "_" * len(quotation.text)
+    masked = "".join(characters)
+    ends = [match.end() for match in breaks.finditer(masked)]
+    parts = (Span(text[start:end], start, end) for start, end in zip([0, *ends], [*ends, len(text)], strict=True))
+    return [
+        Span(part.text.strip(), part.end - len(part.text.lstrip()), part.start + len(part.text.rstrip()))
+        for part in parts
+        if _WORD.search(part.text)
+    ]

@@ -1,0 +1,1 @@
+"""Tools: their schemas, signatures, effects and files."""

@@ -1,1 +1,0 @@
-"""Model files: reading, writing, quantising and fetching them."""
