@@ -122,7 +122,9 @@ def test_the_head_rates_right_answers_above_wrong_ones(needle, proposals):
 
     def rating(request, answer):
         asked = Conversation(request, system=SYSTEM)
-        prompt, tokens = training_ids("needle3", model.vocabulary, needle.tools, asked, answer.calls, answer.reasoning)
+        prompt, tokens = training_ids(
+            model.family, model.vocabulary, needle.tools, asked, answer.calls, answer.reasoning
+        )
         context = model.runtime.start(prompt.pinned)
         model.runtime.extend([Feed(context, prompt.tokens + tokens[:-2], 0)])
         return context.confidence(), answer.calls == UNSEEN[request]

@@ -6,6 +6,7 @@ from needle_adapters import Call, InputError, ModelError, Turn
 from needle_core.decoding.prompts import format_for, training_ids
 from needle_core.decoding.prompts.compact import tool_text
 from needle_core.decoding.prompts.snake_case import snake_names
+from needle_core.models.families import LLAMA
 from needle_core.text.system_text import split_date, with_date_fact
 from needle_core.tools.definitions import as_tool, as_tools
 from needle_core.types.conversation import Conversation
@@ -82,7 +83,7 @@ def test_the_compact_form_shows_constraints_and_ends_on_recursion():
 
 def test_a_tokenizer_without_the_markers_is_refused(needle3):
     with pytest.raises(ModelError, match="<file_sep>"):
-        format_for("llama", needle3.vocabulary)
+        format_for(LLAMA, needle3.vocabulary)
 
 
 def test_markers_in_any_text_stay_text(model):

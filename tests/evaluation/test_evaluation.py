@@ -164,7 +164,7 @@ def test_a_fitted_confidence_follows_the_informative_signal():
 )
 def test_a_bad_calibration_file_is_refused(change, tmp_path):
     path = tmp_path / "calibration.json"
-    Calibration("model", "digest").save(path)
+    save_calibration(Calibration("model", "digest"), path)
     path.write_text("\ufeff" + path.read_text())
     assert load_calibration(path) == Calibration("model", "digest")
     path.write_text(json.dumps(json.loads(path.read_text("utf-8-sig")) | change))
