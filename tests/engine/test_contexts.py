@@ -4,12 +4,14 @@ import multiprocessing
 import os
 import subprocess
 import sys
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import CancelledError, ThreadPoolExecutor
+from contextvars import copy_context
+from unittest.mock import Mock
 
 import numpy as np
 import pytest
 
-from needle_core.engine.runtime import MAX_ROLLBACK, Feed
+from needle_core.engine.runtime import CANCELLATION, MAX_ROLLBACK, Feed
 from needle_core.models.embedder import Embedder
 from needle_core.models.loading import load_model
 from needle_core.types.errors import InputError
@@ -48,6 +50,28 @@ def test_threads_change_nothing(needle3_path):
     with ThreadPoolExecutor(32) as pool:
         for logits in pool.map(lambda count: all_logits(runtime, TOKENS[:count]), range(1, 330, 5)):
             assert np.array_equal(logits, expected[: len(logits)])
+
+
+def cancel_after_one_block(work):
+    def run():
+        CANCELLATION.set(Mock(is_set=Mock(side_effect=[False, True])))
+        work()
+
+    with pytest.raises(CancelledError):
+        copy_context().run(run)
+
+
+def test_a_cancelled_feed_stops_between_blocks_and_can_go_on(needle3):
+    runtime = needle3.runtime
+    context = runtime.start(30)
+    cancel_after_one_block(lambda: runtime.extend([Feed(context, TOKENS)]))
+    assert 0 < len(context.tokens) < len(TOKENS)
+    (logits,) = runtime.extend([Feed(context, TOKENS[len(context.tokens) :])])
+    assert np.array_equal(logits[0], all_logits(runtime, TOKENS)[-1])
+
+
+def test_embedding_can_be_cancelled():
+    cancel_after_one_block(lambda: Embedder().embed(["word " * 700]))
 
 
 def _last_logits(path):

@@ -16,7 +16,7 @@ from needle_core.engine.native.program import Program
 from needle_core.engine.native.team import Team
 from needle_core.engine.ngrams import MAX_ORDER
 from needle_core.engine.operations import Decoder, Network
-from needle_core.engine.runtime import Feed, Floats
+from needle_core.engine.runtime import Feed, Floats, check_cancelled
 from needle_core.engine.tensors import Tensor
 
 _BLOCK_TOKENS = 64
@@ -79,6 +79,7 @@ class _Body:
 
     def run(self, pieces: Sequence[tuple[NativeContext, Sequence[int]]]) -> Iterator[Floats]:
         """Run one block, and yield each piece's states. The caller holds the team's lock while it uses them."""
+        check_cancelled()
         records = [record for context, tokens in pieces for record in context.records(tokens)]
         self.program.records[: len(records)] = records
         self.program.run(len(records))

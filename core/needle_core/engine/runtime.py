@@ -1,6 +1,9 @@
 """What the decode loop needs of a causal network, whichever operations run it."""
 
+import threading
 from collections.abc import Sequence
+from concurrent.futures import CancelledError
+from contextvars import ContextVar
 from typing import NamedTuple, Protocol, Self
 
 import numpy as np
@@ -9,6 +12,15 @@ from numpy.typing import NDArray
 Floats = NDArray[np.float32]
 
 MAX_ROLLBACK = 24
+
+# Whoever may give up on some work puts an event here, in the context that runs it, and sets the event to stop it.
+CANCELLATION: ContextVar[threading.Event | None] = ContextVar("cancellation", default=None)
+
+
+def check_cancelled() -> None:
+    """Runtimes call this between blocks of tokens, when every context holds exactly the tokens that it lists."""
+    if (event := CANCELLATION.get()) and event.is_set():
+        raise CancelledError
 
 
 class Context(Protocol):

@@ -31,6 +31,7 @@ STAGES, STAGE_COUNT, ROWS, ROW_BYTES, RECORDS, SCRATCHES, SCRATCH_BYTES, TOKENS,
 OFFERED, JOB, STAGE = range(3)
 CLAIMED, FINISHED = range(2)
 BOARD_ROW = 16
+YIELD_SYMBOL = "yield_core"  # What a waiting thread calls. Each system has its own function for it.
 
 
 class Format(NamedTuple):

@@ -3,6 +3,7 @@
 import ctypes
 import hashlib
 import logging
+import sys
 from collections.abc import Callable
 from contextlib import suppress
 from functools import cache
@@ -11,9 +12,9 @@ from pathlib import Path
 import llvmlite
 from llvmlite import binding
 
-from needle_core.engine import tensors
 from needle_core.engine.files import cache_folder, write_atomically
 from needle_core.engine.native.cpu import host_cpu
+from needle_core.engine.native.layout import FORMATS, YIELD_SYMBOL
 from needle_core.engine.once import once
 from needle_core.types.errors import ModelError
 
@@ -39,17 +40,24 @@ def target_machine() -> binding.TargetMachine:
 
 @once
 def _engine() -> binding.ExecutionEngine:
+    binding.add_symbol(YIELD_SYMBOL, _system_yield())
     engine = binding.create_mcjit_compiler(binding.parse_assembly(""), target_machine())
     engine.add_object_file(binding.ObjectFileRef.from_data(_object_code()))
     engine.finalize_object()
     return engine
 
 
+def _system_yield() -> int:
+    function = ctypes.CDLL("kernel32").SwitchToThread if sys.platform == "win32" else ctypes.CDLL(None).sched_yield
+    return ctypes.cast(function, ctypes.c_void_p).value or 0
+
+
 def _object_code() -> bytes:
     # Numba's own cache would hold pickles, miss changes to the files a kernel imports, and cost a second to open.
     here = Path(__file__).parent
-    sources = [*sorted(here.rglob("*.py")), here.parent / "ngrams.py", Path(tensors.__file__)]
-    key = hashlib.sha256(repr((host_cpu(), llvmlite.__version__, [path.read_bytes() for path in sources])).encode())
+    files = [*sorted(here.glob("kernels/*.py")), here / "layout.py", here.parent / "ngrams.py"]
+    target = binding.get_process_triple(), host_cpu(), llvmlite.__version__
+    key = hashlib.sha256(repr((target, FORMATS, [file.read_bytes() for file in files])).encode())
     path = cache_folder() / "kernels" / f"{key.hexdigest()[:24]}.bin"
     with suppress(OSError):
         stored = path.read_bytes()

@@ -1,13 +1,13 @@
 """The threads that run programs. They are plain Python threads, so they need no OpenMP and come back after `fork`."""
 
 import atexit
-import os
 import threading
 from queue import SimpleQueue
 
 import numpy as np
 
 from needle_core.engine.native import library
+from needle_core.engine.native.cores import usable_cores
 from needle_core.engine.native.layout import BOARD_ROW
 from needle_core.engine.native.memory import aligned_zeros
 from needle_core.engine.once import after_fork, once
@@ -19,8 +19,7 @@ _MAX_THREADS = 64
 
 def thread_count(threads: int | None) -> int:
     if threads is None:
-        cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
-        return min(cores or 1, _DEFAULT_THREADS)
+        return min(usable_cores(), _DEFAULT_THREADS)
     if not isinstance(threads, int) or not 1 <= threads <= _MAX_THREADS:
         raise InputError(f"threads must be a whole number from 1 to {_MAX_THREADS}, not {threads!r}.")
     return threads

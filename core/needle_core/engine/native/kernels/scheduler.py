@@ -37,7 +37,7 @@ def _advance_from(builder: ir.IRBuilder, pointer: ir.Value, expected: ir.Value) 
 
 @emitted(None)
 def _yield_core(builder: ir.IRBuilder) -> None:
-    call(builder, "sched_yield", I32)
+    call(builder, at.YIELD_SYMBOL, I32)
 
 
 @emitted(None)
