@@ -1,5 +1,6 @@
 """Functions, pydantic models and JSON Schema dicts as one kind of tool."""
 
+import inspect
 import json
 from collections import Counter
 from collections.abc import Callable, Iterable, Mapping
@@ -7,8 +8,9 @@ from dataclasses import replace
 from functools import lru_cache
 from typing import Any, TypeVar, overload
 
+from needle_core.tools.declarations import DECLARED, declarations, declared_schema, effect_of, with_declarations
 from needle_core.types.errors import SchemaError
-from needle_core.types.tool import Schema, Tool
+from needle_core.types.tool import Effect, Schema, Tool
 
 MAX_TOOLS = 2_000
 
@@ -38,20 +40,37 @@ def as_tool(source: Any) -> Tool:
         raise SchemaError(f"A tool is a function, a pydantic model or a JSON Schema dict, not {source!r:.80}")
     from needle_core.tools.signatures import describe
 
-    return replace(_from_schema(getattr(source, "_needle_tool", None) or describe(source)), function=source)
+    # A method was decorated before it was bound, so its declared schema may hold `self`.
+    schema = None if inspect.ismethod(source) else declared_schema(source)
+    schema = schema or with_declarations(describe(source), source)
+    return replace(_from_schema(schema), function=source)
+
+
+def as_schema(tool: Tool) -> Schema:
+    """Return the JSON that `as_tool` reads back as an equal tool."""
+    schema = {"name": tool.name, "description": tool.description, "parameters": tool.parameters}
+    return schema | declarations(tool.effect, tool.triggers)
 
 
 @overload
 def tool(function: Function, /) -> Function: ...
 @overload
-def tool(*, triggers: Iterable[str] = ()) -> Callable[[Function], Function]: ...
-def tool(function: Any = None, /, *, triggers: Iterable[str] = ()) -> Any:
-    """Mark a function as a tool, so that a fault in its signature shows where it is defined."""
+def tool(
+    *, triggers: Iterable[str] = (), read_only: bool = False, destructive: bool = False
+) -> Callable[[Function], Function]: ...
+def tool(
+    function: Any = None, /, *, triggers: Iterable[str] = (), read_only: bool = False, destructive: bool = False
+) -> Any:
+    """Mark a function as a tool, declare its effect and triggers, and report a fault in its signature at once."""
     from needle_core.tools.signatures import describe
 
+    if read_only and destructive:
+        raise SchemaError("A tool cannot be both read_only and destructive")
+    effect: Effect = "reads" if read_only else "destroys" if destructive else "acts"
+    patterns = (triggers,) if isinstance(triggers, str) else tuple(triggers)
+
     def attach(target: Any) -> Any:
-        patterns = [triggers] if isinstance(triggers, str) else list(triggers)
-        target._needle_tool = describe(target) | ({"triggers": patterns} if patterns else {})
+        target._needle_tool = (declared_schema(target) or describe(target)) | declarations(effect, patterns)
         as_tool(target)
         return target
 
@@ -73,19 +92,23 @@ def _from_json(text: str) -> Tool:
 
     entry = json.loads(text)
     if isinstance(entry.get("function"), dict):
-        entry = entry["function"]
+        entry = {key: entry[key] for key in DECLARED if key in entry} | entry["function"]
     name, description = entry.get("name"), entry.get("description") or ""
     given = [entry[key] for key in ("parameters", "inputSchema", "input_schema") if entry.get(key) is not None]
     if not given and ("properties" in entry or "$ref" in entry):
         name = name or entry.get("title") or str(entry.get("$ref", "")).rpartition("/")[2]
-        given = [{key: value for key, value in entry.items() if key not in ("name", "title", "description")}]
+        given = [{key: entry[key] for key in entry if key not in ("name", "title", "description", *DECLARED)}]
     if not isinstance(name, str) or not name.strip():
         raise SchemaError(f"A tool needs a name (or, as a bare schema, a title): {text:.80}")
     check_size(name, text, entry)
     parameters: Schema = given[0] if given and given[0] != {} else {"type": "object", "properties": {}}
     check_tool(name, description, parameters, entry.get("triggers", []))
+    try:
+        effect = effect_of(entry.get("annotations"))
+    except SchemaError as error:
+        raise SchemaError(f"Tool {name!r}: {error}") from None
     description, notes = split_docstring(name, description)
     for key, schema in parameters.get("properties", {}).items():
         if key in notes and isinstance(schema, dict):
             schema.setdefault("description", notes[key])
-    return Tool(name, description, parameters, triggers=tuple(entry.get("triggers", ())))
+    return Tool(name, description, parameters, triggers=tuple(entry.get("triggers", ())), effect=effect)
