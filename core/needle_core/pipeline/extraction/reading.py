@@ -14,7 +14,6 @@ from needle_core.text.words import keywords
 from needle_core.tools.schemas import resolve
 from needle_core.types.answer import Answer
 from needle_core.types.conversation import Call, Conversation, check_text
-from needle_core.types.errors import ExtractionError
 from needle_core.types.results import Proposal
 from needle_core.types.tool import Tool
 
@@ -34,20 +33,6 @@ def read_document(model: Model, text: str, tool: Tool, system: str, options: Opt
     return _read_long(reader, _Document(text, model), tool)
 
 
-def extracted_value(proposal: Proposal, tool: Tool) -> Any:
-    """Build the value that a proposal of `read_document` holds, or say why it cannot be trusted."""
-    from needle_core.tools.signatures import invoke
-
-    if (findings := proposal.findings) or not proposal.calls:
-        reasons = " ".join(finding.message for finding in findings) or "The model gave no value."
-        raise ExtractionError(f"Could not extract {tool.name}. {reasons}")
-    arguments = proposal.calls[0].arguments
-    try:
-        return invoke(tool.function, arguments) if isinstance(tool.function, type) else arguments
-    except ValueError as error:
-        raise ExtractionError(f"Could not extract {tool.name}. {error}") from error
-
-
 class _Reader:
     def __init__(self, model: Model, system: str, options: Options) -> None:
         self.model, self.system, self.options = model, system, options
@@ -57,7 +42,9 @@ class _Reader:
         return answer_all(self.model, conversations, (tool,), self.options)
 
     def review(self, answer: Answer, text: str, tool: Tool) -> Proposal:
-        return review(answer, Conversation(text, system=self.system), (tool,), self.model, extracting=True)
+        proposal = review(answer, Conversation(text, system=self.system), (tool,), self.model, extracting=True)
+        values = (choice.probability for choice in answer.choices if choice.place == "value")
+        return replace(proposal, confidence=min(values, default=1.0))
 
 
 class _Document:
