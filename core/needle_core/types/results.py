@@ -81,6 +81,9 @@ class Proposal:
     calibration: Calibration | None = field(default=None, repr=False, compare=False)
     tools: tuple[Tool, ...] = field(default=(), repr=False, compare=False)
     conversation: Conversation = field(default=Conversation(None), repr=False)
+    # Of an extraction: each field's confidence, and the values that were read even if they make no valid call.
+    field_confidence: dict[str, float] = field(default_factory=dict, repr=False)
+    partial: dict[str, Any] = field(default_factory=dict, repr=False)
     from_fallback: bool = field(default=False, repr=False)  # Such calls skip the selection gate.
 
     def to_dict(self) -> dict[str, Any]:
