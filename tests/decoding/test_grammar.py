@@ -54,6 +54,7 @@ def test_the_modes_set_the_number_of_calls_and_allow_null(needle3):
         ({"anyOf": [{"type": "integer", "maximum": 3}, {"type": "null"}]}, [3, None], [4, "3"]),
         ({"type": ["string", "boolean"]}, ["a", True], [1]),
         ({"type": "number", "minimum": -90, "maximum": 90}, [-0.12, 90, 0], [-90.5]),
+        ({"type": "number", "exclusiveMinimum": 0, "maximum": 1.7976931348623157e308}, [0.001, 10**20], [0, -1]),
         ({"type": "number", "multipleOf": 0.25}, [0.5], ["0.5"]),
         ({"type": "integer", "minimum": -(2**53), "maximum": 2**53}, [-5, 2**53], [2**53 + 1]),
         (
@@ -90,6 +91,24 @@ def test_each_kind_of_schema(needle3, schema, good, bad):
         for value in values:
             text = json.dumps({"x": value}, separators=(",", ":"), ensure_ascii=False)
             assert accepts(needle3, record(["x"], x=schema), text) == expected, text
+
+
+@pytest.mark.parametrize("kind", ["number", "integer"])
+def test_bounds_allow_every_spelling_of_every_number_within_them(needle3, kind):
+    magnitudes = ["0", "1", "9", "10", "19", "100", "909"]
+    if kind == "number":
+        magnitudes += ["0.0", "0.05", "0.5", "0.50", "0.7", "0.75", "0.750", "0.751", "1.00", "9.9", "19.99", "100.01"]
+    numbers, rng = [*magnitudes, *(f"-{each}" for each in magnitudes if float(each))], random.Random(0)
+    for _ in range(40):
+        low, high = sorted(map(json.loads, rng.sample(numbers, 2)))
+        bounds = [
+            (rng.choice(["minimum", "exclusiveMinimum"]), low),
+            (rng.choice(["maximum", "exclusiveMaximum"]), high),
+        ]
+        schema = {"type": kind, **dict(rng.sample(bounds, rng.randint(1, 2)))}
+        if valid := [each for each in numbers if Draft202012Validator(schema).is_valid(json.loads(each))]:
+            allowed = [each for each in numbers if accepts(needle3, record(["x"], x=schema), f'{{"x":{each}}}')]
+            assert allowed == valid, schema
 
 
 def test_a_tool_that_declares_no_arguments_takes_none(needle3):

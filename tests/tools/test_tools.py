@@ -96,12 +96,43 @@ def test_classes_are_tools():
         {"type": "function", "name": "weather", "description": "Forecast", "parameters": CITY, "strict": True},
         {"name": "weather", "description": "Forecast", "inputSchema": CITY},
         {"name": "weather", "description": "Forecast", "input_schema": CITY},
+        {"name": "weather", "description": "Forecast", "params": CITY},
+        {"toolSpec": {"name": "weather", "description": "Forecast", "inputSchema": {"json": CITY}}},
+        {"name": "weather", "description": "Forecast", "parameters": {"city": {"type": "string", "required": True}}},
+        {"name": "weather", "description": "Forecast", "parameters": {"city": {"type": "STRING"}}},
         {"title": "weather", "description": "Forecast", **CITY},
         {"name": "weather", "description": "weather(city: str) -> str\nForecast", "parameters": CITY},
     ],
 )
 def test_every_wrapping_gives_the_same_tool(source):
     assert as_tool(source) == as_tool({"name": "weather", "description": "Forecast", "parameters": CITY})
+
+
+def test_a_plain_list_of_arguments_may_name_them_like_keywords():
+    fields = {"type": {"type": "string"}, "title": {"type": "string", "default": ""}}
+    assert as_tool({"name": "t", "parameters": fields}).parameters == {
+        "type": "object",
+        "properties": fields,
+        "required": ["type"],
+    }
+
+
+@pytest.mark.parametrize(
+    "rest",
+    [
+        {"parameters": None, "strict": True, "outputSchema": CITY, "_meta": {"a": 1}},
+        {"inputSchema": {"$schema": "x", "type": "object", "additionalProperties": False, "required": []}},
+        {"inputSchema": {"json": {}}},
+    ],
+)
+def test_a_tool_may_take_no_arguments(rest):
+    assert not as_tool({"name": "t", **rest}).parameters.get("properties")
+
+
+@pytest.mark.parametrize(("step", "good", "bad"), [(0.01, [19.99, 0.07, 3, 1e21], [19.995, 1e-7]), (5, [10.0], [12])])
+def test_multiples_are_those_of_the_written_numbers(step, good, bad):
+    tools = as_tools([with_field({"type": "number", "multipleOf": step})])
+    assert [value for value in good + bad if check_form([Call("t", {"x": value})], tools)] == bad
 
 
 def test_the_decorator_keeps_the_function_and_an_attached_schema_is_used():
@@ -162,6 +193,12 @@ def doubling(count):
         ([with_field({"default": float("nan")})], "not JSON"),
         ([{"name": "t", "parameters": doubling(40)}], "alternatives"),
         ([{"name": "t", "parameters": {"type": "array"}}], "type object"),
+        ([{"name": "t", "args": {"city": "str"}}], "'args' is not understood"),
+        ([{"name": "t", "fields": ["city"]}], "'fields' is not understood"),
+        ([{"name": "t", "argument": "city"}], "'argument' is not understood"),
+        ([{"name": "t", "parameters": {"city": "string"}}], "'city' is not a keyword"),
+        ([{"name": "t", "parameters": {"type": "object", "propertes": CITY["properties"]}}], "'propertes' is not"),
+        ([{"name": "t", "parameters": [{"name": "city"}]}], "type object"),
         ([{"name": "t", "triggers": ["("]}], "'t'"),
         ([{"description": "nameless"}], "needs a name"),
         ([{"name": "t"}, {"name": "t"}], "More than one tool is named 't'"),

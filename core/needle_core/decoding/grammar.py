@@ -8,6 +8,7 @@ from typing import Any
 
 from llguidance import LLMatcher
 
+from needle_core.decoding.number_ranges import BOUNDS, decimals_within
 from needle_core.tools.satisfiability import allowed_values, contradiction
 from needle_core.tools.schemas import branches, compact_json
 from needle_core.types.tool import Schema, Tool
@@ -19,12 +20,10 @@ _CLOCK = r"([01][0-9]|2[0-3]):[0-5][0-9](:[0-5][0-9](\.[0-9]+)?)?(Z|[+-]([01][0-
 _DAY = r"[0-9]{4}-(0[1-9]|1[0-2])-(0[1-9]|[12][0-9]|3[01])"
 # RFC 3339 demands an offset, which users never say and a model would have to invent.
 _LOCAL_FORMATS = {"time": f"^{_CLOCK}$", "date-time": f"^{_DAY}T{_CLOCK}$"}
-_BOUNDS = ("minimum", "maximum", "exclusiveMinimum", "exclusiveMaximum")
 # Most important first: the last are given up when llguidance cannot compile them.
 _SCALAR_KEYWORDS = {
     "string": ("minLength", "maxLength", "format", "pattern"),
-    "integer": (*_BOUNDS, "multipleOf"),
-    "number": _BOUNDS,
+    "integer": (*BOUNDS, "multipleOf"),
     "boolean": (),
     "null": (),
 }
@@ -91,8 +90,10 @@ class _RuleWriter:
             return self._array(schema)
         if kind is None:
             return "anything"
+        if kind == "number":
+            return kind if schema.keys().isdisjoint(BOUNDS) else self._define("\1", decimals_within(schema))
         wanted = {key: schema[key] for key in _SCALAR_KEYWORDS[kind] if key in schema}
-        return self._scalar(kind, wanted) if wanted or kind not in ("string", "number") else kind
+        return self._scalar(kind, wanted) if wanted or kind != "string" else kind
 
     def _record(self, schema: Schema) -> str:
         """Declared keys in any order: each sets a bit, and the object closes once the required bits are set."""

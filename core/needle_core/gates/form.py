@@ -3,6 +3,7 @@
 import json
 from collections.abc import Iterator, Sequence
 from datetime import date, datetime, time
+from fractions import Fraction
 from functools import lru_cache
 from typing import Any
 
@@ -50,7 +51,16 @@ def _validator(tool: Tool) -> Any:
     is_closed = "properties" in tool.parameters and "additionalProperties" not in tool.parameters
     is_closed = is_closed and bool(tool.parameters["properties"] or tool.function)
     schema = {"unevaluatedProperties": False} | tool.parameters if is_closed else tool.parameters
-    return validators.extend(Draft202012Validator, {"pattern": _pattern})(schema, format_checker=formats)
+    keywords = {"pattern": _pattern, "multipleOf": _multiple_of}
+    return validators.extend(Draft202012Validator, keywords)(schema, format_checker=formats)
+
+
+def _multiple_of(validator: Any, step: float, value: Any, _: Any) -> Iterator[Exception]:
+    """Compare the numbers as they were written: in binary, 19.99 is no multiple of 0.01."""
+    from jsonschema import ValidationError
+
+    if validator.is_type(value, "number") and Fraction(str(value)) % Fraction(str(step)):
+        yield ValidationError(f"{value!r} is not a multiple of {step}")
 
 
 def _pattern(_: Any, pattern: str, value: Any, __: Any) -> Iterator[Exception]:

@@ -26,26 +26,23 @@ def check_size(name: str, text: str, entry: Schema) -> None:
         raise SchemaError(f"Tool {name!r} nests more than {MAX_DEPTH} levels of JSON")
 
 
-def check_tool(name: str, description: Any, parameters: Any, triggers: Any) -> None:
+def check_tool(description: Any, parameters: Schema, triggers: Any) -> None:
     """Bring the parameters up to date, and refuse them unless they are a usable schema for an object."""
-    try:
-        if not isinstance(description, str):
-            raise SchemaError("the description must be text")
-        if not isinstance(parameters, dict) or parameters.get("type", "object") != "object":
-            raise SchemaError("the parameters must be a JSON Schema of type object")
-        modernise(parameters)
-        _check_keywords(parameters)
-        for schema in subschemas(parameters):
-            _count_alternatives(schema, parameters, ())
-            _check_patterns(schema)
-        if reason := contradiction(parameters, parameters):
-            raise SchemaError(f"no arguments can satisfy it: {reason}")
-        if not isinstance(triggers, list):
-            raise SchemaError("triggers must be a list of regular expressions")
-        for trigger in triggers:
-            re.compile(trigger)
-    except (SchemaError, re.error, TypeError, RecursionError) as error:
-        raise SchemaError(f"Tool {name!r}: {error}") from None
+    if not isinstance(description, str):
+        raise SchemaError("the description must be text")
+    modernise(parameters)
+    if parameters.get("type", "object") != "object":
+        raise SchemaError("the parameters must be a JSON Schema of type object")
+    _check_keywords(parameters)
+    for schema in subschemas(parameters):
+        _count_alternatives(schema, parameters, ())
+        _check_patterns(schema)
+    if reason := contradiction(parameters, parameters):
+        raise SchemaError(f"no arguments can satisfy it: {reason}")
+    if not isinstance(triggers, list):
+        raise SchemaError("triggers must be a list of regular expressions")
+    for trigger in triggers:
+        re.compile(trigger)
 
 
 def _parts(node: Any) -> list[Any]:

@@ -2,13 +2,15 @@
 
 import inspect
 import json
+import re
 from collections import Counter
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import replace
 from functools import lru_cache
 from typing import Any, TypeVar, overload
 
-from needle_core.tools.declarations import DECLARED, declarations, declared_schema, effect_of, with_declarations
+from needle_core.tools.declarations import declarations, declared_schema, effect_of, with_declarations
+from needle_core.tools.dialects import parameters_of, unwrapped
 from needle_core.types.errors import SchemaError
 from needle_core.types.tool import Effect, Schema, Tool
 
@@ -31,7 +33,7 @@ def as_tools(sources: Iterable[Any]) -> tuple[Tool, ...]:
 
 
 def as_tool(source: Any) -> Tool:
-    """Convert and check a function, a pydantic model, or a bare, OpenAI or MCP schema."""
+    """Convert and check a function, a pydantic model, or a schema, bare or as a provider wraps it."""
     if isinstance(source, Tool):
         return source
     if isinstance(source, Mapping):
@@ -90,22 +92,15 @@ def _from_json(text: str) -> Tool:
     from needle_core.tools.checks import check_size, check_tool
     from needle_core.tools.signatures import split_docstring
 
-    entry = json.loads(text)
-    if isinstance(entry.get("function"), dict):
-        entry = {key: entry[key] for key in DECLARED if key in entry} | entry["function"]
+    entry = unwrapped(json.loads(text))
     name, description = entry.get("name"), entry.get("description") or ""
-    given = [entry[key] for key in ("parameters", "inputSchema", "input_schema") if entry.get(key) is not None]
-    if not given and ("properties" in entry or "$ref" in entry):
-        name = name or entry.get("title") or str(entry.get("$ref", "")).rpartition("/")[2]
-        given = [{key: entry[key] for key in entry if key not in ("name", "title", "description", *DECLARED)}]
     if not isinstance(name, str) or not name.strip():
         raise SchemaError(f"A tool needs a name (or, as a bare schema, a title): {text:.80}")
     check_size(name, text, entry)
-    parameters: Schema = given[0] if given and given[0] != {} else {"type": "object", "properties": {}}
-    check_tool(name, description, parameters, entry.get("triggers", []))
     try:
-        effect = effect_of(entry.get("annotations"))
-    except SchemaError as error:
+        parameters, effect = parameters_of(entry), effect_of(entry.get("annotations"))
+        check_tool(description, parameters, entry.get("triggers", []))
+    except (SchemaError, re.error, TypeError, RecursionError) as error:
         raise SchemaError(f"Tool {name!r}: {error}") from None
     description, notes = split_docstring(name, description)
     for key, schema in parameters.get("properties", {}).items():

@@ -90,9 +90,13 @@ def subschemas(schema: Schema) -> Iterator[Schema]:
 
 
 def modernise(root: Schema) -> None:
-    """Rewrite, in place, the spellings of older drafts and of OpenAPI as those of draft 2020-12."""
+    """Rewrite, in place, the spellings of older drafts, OpenAPI and Gemini as those of draft 2020-12."""
     root.pop("$schema", None)
     for schema in subschemas(root):
+        if isinstance(schema.get("type"), str):
+            schema["type"] = schema["type"].lower()
+        if isinstance(schema.get("properties"), dict):
+            _gather_required(schema)
         if isinstance(schema.get("items"), list):
             schema["prefixItems"], schema["items"] = schema["items"], schema.pop("additionalItems", {})
         for bound, exclusive in (("minimum", "exclusiveMinimum"), ("maximum", "exclusiveMaximum")):
@@ -100,3 +104,10 @@ def modernise(root: Schema) -> None:
                 schema[exclusive] = schema.pop(bound)
         if schema.pop("nullable", False) and isinstance(schema.get("type"), str):
             schema["type"] = list(dict.fromkeys([schema["type"], "null"]))
+
+
+def _gather_required(schema: Schema) -> None:
+    """In draft 3, each property says whether it is required."""
+    for name, field in schema["properties"].items():
+        if isinstance(field, dict) and isinstance(field.get("required"), bool) and field.pop("required"):
+            schema["required"] = list(dict.fromkeys([*schema.get("required", ()), name]))
