@@ -7,7 +7,6 @@ from numbers import Integral
 
 from needle_core.decoding.decoder import Job, decode
 from needle_core.decoding.drafts import Drafter
-from needle_core.decoding.matcher import grammar_for
 from needle_core.decoding.prompts import format_for
 from needle_core.decoding.sampling import Sampling
 from needle_core.decoding.shortlist import Ranking, catalogue_for
@@ -99,16 +98,9 @@ def _answer(
             f"and {model.name} reads at most {limit:,}"
         )
     wire = form.wire_tools(shown)
-    grammar = grammar_for(
-        model.vocabulary,
-        runtime.vocab_size,
-        wire,
-        may_be_empty=not forced,
-        parallel=options.parallel,
-        nullable=form.writes_null,
-    )
     drafter = _drafter(conversation, ranking, dict(zip(shown, wire, strict=True)), forced) if drafting else None
-    answer = yield from decode(model, Job(prompt, grammar, forced, options.sampling, options.max_tokens, drafter))
+    job = Job(prompt, wire, forced, options.parallel, options.sampling, options.max_tokens, drafter)
+    answer = yield from decode(model, job)
     return replace(
         form.under_callers_names(shown, answer),
         dropped_turns=prompt.dropped_turns,

@@ -8,15 +8,16 @@ from functools import lru_cache
 
 from needle_core.decoding.cursor import Cursor
 from needle_core.decoding.drafts import Drafter
-from needle_core.decoding.matcher import Grammar, Matcher
+from needle_core.decoding.matcher import Matcher, grammar_for
 from needle_core.decoding.prefix_cache import TURNS, resume
-from needle_core.decoding.prompts import Prompt
+from needle_core.decoding.prompts import Prompt, format_for
 from needle_core.decoding.sampling import Sampler, Sampling
 from needle_core.decoding.tape import Feeding, Tape
 from needle_core.engine.formats.vocabulary import Vocabulary
 from needle_core.models.model import Model
 from needle_core.types.answer import Answer, Choice
 from needle_core.types.conversation import Call
+from needle_core.types.tool import Tool
 
 # Needle's reasoning averages 21 tokens. Much more would push the request out of its window.
 MAX_REASONING_TOKENS = 128
@@ -27,16 +28,32 @@ class Job:
     """One answer to decode. Names are as the model spells them."""
 
     prompt: Prompt
-    grammar: Grammar
+    tools: tuple[Tool, ...]
     forced: bool  # Whether the answer must be a call.
+    parallel: bool
     sampling: Sampling
     max_tokens: int
     drafter: Drafter | None
 
+    @property
+    def key(self) -> str:
+        """All that the answer depends on besides the model, unless it is sampled without a seed."""
+        tools = [(tool.name, tool.parameters) for tool in self.tools]
+        settings = (self.forced, self.parallel, self.sampling, self.max_tokens)
+        return repr((self.prompt.tokens, self.prompt.request_start, tools, settings))
+
 
 def decode(model: Model, job: Job) -> Feeding[Answer]:
     """Yield feeds for `drive` to run, and return the answer."""
-    with job.grammar.matcher() as matcher:
+    grammar = grammar_for(
+        model.vocabulary,
+        model.runtime.vocab_size,
+        job.tools,
+        may_be_empty=not job.forced,
+        parallel=job.parallel,
+        nullable=format_for(model.family, model.vocabulary).writes_null,
+    )
+    with grammar.matcher() as matcher:
         if matcher.error:
             return Answer(ended="grammar_error", error=matcher.error)
         return (yield from _Decoder(model, job, matcher).answer())

@@ -27,6 +27,7 @@ from needle_core.types.conversation import (
 from needle_core.types.errors import InputError
 
 if TYPE_CHECKING:
+    from needle_core.gates.router import Router
     from needle_core.types.results import Proposal
 
 History = Iterable[Turn | Mapping[str, Any]]
@@ -98,13 +99,14 @@ class Pipeline:
         return self.propose_all([Conversation(each, history, self.system) for each in requests], self.tools, **options)
 
     @overload
-    def extract(self, text: str, schema: type[Extracted]) -> Extracted: ...
+    def extract(self, text: str, schema: type[Extracted], router: Router | None = None) -> Extracted: ...
     @overload
-    def extract(self, text: str, schema: Any) -> dict[str, Any]: ...
-    def extract(self, text: str, schema: Any) -> Any:
+    def extract(self, text: str, schema: Any, router: Router | None = None) -> dict[str, Any]: ...
+    def extract(self, text: str, schema: Any, router: Router | None = None) -> Any:
         """Return an instance of a class, or a dict for any other schema. Raise `ExtractionError` rather than guess."""
         tool = as_tool(schema)
-        return extracted_value(self.read(text, tool), tool)
+        reading = self.read(text, tool)
+        return extracted_value(reading, tool, router.thresholds(reading) if router else None)
 
     def generate(self, prompt: str, max_tokens: int) -> list[int]:
         """Continue a raw prompt greedily, with markers parsed and no grammar or drafts. For parity checks."""
