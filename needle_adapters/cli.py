@@ -4,6 +4,7 @@ import json
 import sys
 from argparse import Namespace
 from collections.abc import Sequence
+from pathlib import Path
 from typing import Any
 
 from needle_adapters.cli_options import build_parser
@@ -13,9 +14,9 @@ from needle_core.types.errors import InputError, NeedleError, NoThresholdError
 def main(arguments: Sequence[str] | None = None) -> int:
     """Return 0, or 1 if a limit or check was not met, or 2 on an error."""
     options = build_parser().parse_args(arguments)
-    command = {"call": _call, "eval": _eval, "tune": _tune, "fetch": _fetch, "check": _check}[options.command]
+    commands = {"call": _call, "eval": _eval, "report": _report, "tune": _tune, "fetch": _fetch, "check": _check}
     try:
-        return int(command(options) or 0)
+        return int(commands[options.command](options) or 0)
     except (NeedleError, OSError) as error:
         print("needle-adapters:", *str(error).split(), file=sys.stderr)
         return 2
@@ -36,7 +37,7 @@ def _call(options: Namespace) -> None:
 
 def _eval(options: Namespace) -> bool:
     from needle_core.evaluation.calibration import meet_target
-    from needle_core.evaluation.examples import read_examples
+    from needle_core.evaluation.examples import JOURNAL, read_examples
     from needle_core.evaluation.plot import svg_plot, text_plot
     from needle_core.evaluation.report import evaluate
     from needle_core.gates.confidence import save_calibration
@@ -48,6 +49,8 @@ def _eval(options: Namespace) -> bool:
     failures = report.failures
     shown = failures[: options.failures]
     print(*shown, f"{len(shown)} of {len(failures)} failures shown.", report, text_plot(report.curve), sep="\n\n")
+    if report.outcomes[0].example.source == JOURNAL:
+        print("\nThese are only the steps that a fallback or a person saw, which are harder than the rest.")
     if options.plot:
         options.plot.write_text(svg_plot(report.curve), "utf-8")
     if options.save:
@@ -64,6 +67,18 @@ def _eval(options: Namespace) -> bool:
     if too_many := options.max_error is not None and report.wrong_executions.rate > options.max_error:
         print(f"\nWrong calls execute on {report.wrong_executions} of requests; the limit is {options.max_error:.1%}.")
     return too_many
+
+
+def _report(options: Namespace) -> None:
+    from needle_core.evaluation.journal_report import read_journal
+    from needle_core.evaluation.plot import kept_svg, kept_table
+
+    report = read_journal(options.journal)
+    print(report)
+    if options.plot:
+        print(f"\n{kept_table(report.kept)}")
+    if isinstance(options.plot, Path):
+        options.plot.write_text(kept_svg(report.kept), "utf-8")
 
 
 def _tune(options: Namespace) -> None:

@@ -26,17 +26,22 @@ def build_parser() -> ArgumentParser:
     call.add_argument("--full", action="store_true", help="print the whole proposal and decision")
 
     evaluate = command("eval", "Report on each gate over labelled examples, and find a safe threshold.")
-    evaluate.add_argument("examples", type=Path, help="a JSONL file")
+    evaluate.add_argument("examples", type=Path, help="a file of examples, or a journal")
     _add_model_options(evaluate)
     _add_router_options(evaluate)
     evaluate.add_argument("--failures", type=int, default=10, metavar="COUNT", help="how many to list (default: 10)")
-    evaluate.add_argument("--plot", type=Path, metavar="SVG", help="also save error against coverage as an image")
+    evaluate.add_argument("--plot", type=_svg, metavar="SVG", help="also save error against coverage as an image")
     evaluate.add_argument("--max-error", type=_rate, help="exit 1 if wrong calls execute on more of the requests")
     evaluate.add_argument("--target-error", type=_rate, help="the share of executed requests that may be wrong")
     evaluate.add_argument("--save", type=Path, metavar="JSON", help="where to save a calibration that meets the target")
 
+    report = command("report", "Say how much of a journal's traffic stayed local, and why the rest did not.")
+    report.add_argument("journal", type=Path, help="a file written by the option journal=PATH")
+    plot = "show what each threshold would have kept local and got wrong; given a file, also as an image"
+    report.add_argument("--plot", type=_svg, nargs="?", const=True, metavar="SVG", help=plot)
+
     tune = command("tune", "Fine-tune a model on labelled examples. Run it again to resume.")
-    tune.add_argument("examples", type=Path, help="a JSONL file")
+    tune.add_argument("examples", type=Path, help="a file of examples, or a journal")
     tune.add_argument("output", type=Path, help="a .cact file for Needle, or a folder for a Llama model")
     _add_model_options(tune)
     tune.add_argument("--validation", type=_rate_or_path, help="the share to hold out, or a file of other examples")
@@ -73,6 +78,13 @@ def _rate(text: str) -> float:
     if not 0 <= float(text) < 1:
         raise ArgumentTypeError(f"{text} is not a share from 0 to 1, such as 0.05")
     return float(text)
+
+
+def _svg(text: str) -> Path:
+    """Also keeps a slip in the order of the arguments from overwriting the examples."""
+    if Path(text).suffix.lower() != ".svg":
+        raise ArgumentTypeError(f"the image is SVG, so its name must end in .svg, which {text} does not")
+    return Path(text)
 
 
 def _rate_or_path(text: str) -> float | Path:

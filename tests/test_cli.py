@@ -1,4 +1,7 @@
 import json
+import re
+from pathlib import Path
+from xml.etree import ElementTree
 
 import pytest
 
@@ -65,6 +68,25 @@ def test_eval_fails_past_its_limit_and_lists_the_failures(run, tmp_path):
     assert "line 2: 'charge the car to 60 percent'" in output
 
 
+def test_report_says_what_stayed_local_and_what_each_threshold_would_do(run, tmp_path):
+    status, output, _ = run("report", Path(__file__).parent / "fixtures/format1/journal.jsonl", "--plot", "kept.svg")
+    lines = [re.sub(" {2,}", " | ", line.strip()) for line in output.splitlines()]
+    assert status == 0
+    assert {
+        "served locally | 16.7% (1 of 6)",
+        "sent to the fallback | 33.3% (2 of 6)",
+        "with a label | 66.7% (4 of 6)",
+        "torn lines, skipped | 15",
+        "pay | 1 (unsure 1)",
+        "fallback | median 800 ms, 95th percentile 1,430 ms",
+        "input tokens | 1,360",
+        "0.10 | 80.0% (4 of 5) | 66.7% (2 of 3) | 1",
+        "0.20 | 60.0% (3 of 5) | 50.0% (1 of 2) | 1",
+        "0.30 | 20.0% (1 of 5) | none to count | 1",
+    } <= set(lines)
+    assert {"0.2", "60%"} <= {text.text for text in ElementTree.parse(tmp_path / "kept.svg").findall("{*}text")}
+
+
 def test_check_fails_an_archive_that_is_not_the_published_one(run, needle3_path):
     status, output, _ = run("check", needle3_path)
     assert (status, output.count("FAILED")) == (1, 6)
@@ -82,6 +104,8 @@ def test_check_fails_an_archive_that_is_not_the_published_one(run, needle3_path)
         (["call", "hello", "--tools", "tools.json", "--depth", "4"], "depth applies to Needle 3"),
         (["eval", "tools.json"], "line 1"),
         (["eval", "tools.json", "--max-error", "5"], "0.05"),
+        (["report", "tools.json"], "not a journal"),
+        (["report", "a.svg", "--plot", "tools.json"], "end in .svg"),
         (["tune", "absent.jsonl", "tuned"], "absent.jsonl"),
         (["check", "absent.cact"], "absent.cact"),
     ],

@@ -1,8 +1,11 @@
 """A journal read back: each step, with what the fallback or a person made of it."""
 
 import json
+import re
 from collections.abc import Iterable
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
+from datetime import datetime
+from functools import cached_property
 from typing import Any
 
 from needle_core.agent.journal import FORMAT
@@ -28,11 +31,12 @@ class Entry:
     """One step. Where the local model was not asked, `proposed` is None and `cause` says why."""
 
     line: int
+    time: datetime
     conversation: Conversation
     tools: tuple[dict[str, Any], ...]
     proposed: tuple[Call, ...] | None
     findings: tuple[str, ...]  # Their kinds.
-    model: str
+    digest: str  # Of the local model.
     action: str
     cause: str
     confidence: float | None
@@ -40,7 +44,7 @@ class Entry:
     fallback: Escalation | None = None
     settled: tuple[Call, ...] | None = None  # What a person let run: no calls for a rejection.
 
-    @property
+    @cached_property
     def label(self) -> tuple[Call, ...] | None:
         """The right calls, if someone other than the local model has said what they are."""
         if self.cause in ("media", "too_long") or not self.tools:
@@ -56,13 +60,13 @@ class Entry:
 
 @dataclass(frozen=True)
 class Entries:
-    steps: list[Entry] = field(default_factory=list)
-    torn_lines: list[int] = field(default_factory=list)  # Left unfinished by a crash or a full disk.
+    steps: list[Entry]
+    torn_lines: list[int]  # Left unfinished by a crash or a full disk.
 
 
 def is_journal(text: str) -> bool:
     """Its first line may be torn, so any line's opening will do."""
-    return text.startswith('{"journal":') or '\n{"journal":' in text
+    return bool(re.search(r'^{"journal":\d+,"kind":', text, re.MULTILINE))
 
 
 def parse_journal(lines: Iterable[str], name: str) -> Entries:
@@ -80,7 +84,7 @@ def parse_journal(lines: Iterable[str], name: str) -> Entries:
             _take(row, number, catalogues, steps)
         except InputError as error:
             raise InputError(f"{name}, line {number}: {error}") from error
-        except (AttributeError, KeyError, TypeError) as error:
+        except (AttributeError, KeyError, TypeError, ValueError) as error:
             raise InputError(f"{name}, line {number}: this is not a line of a journal ({error!r})") from error
     return Entries(list(steps.values()), torn)
 
@@ -106,11 +110,12 @@ def _entry(row: dict[str, Any], number: int, tools: tuple[dict[str, Any], ...]) 
     local, decision = row["local"] or {}, row["decision"] or {}
     return Entry(
         line=number,
+        time=datetime.fromisoformat(row["time"]),
         conversation=Conversation(row["query"], as_history(row["history"]), row["system"]),
         tools=tools,
         proposed=_calls(local) if local else None,
         findings=tuple(finding["kind"] for finding in local.get("findings", ())),
-        model=local.get("model", ""),
+        digest=local.get("digest", ""),
         action=decision.get("action", "escalate"),
         cause=row["skipped"] or decision.get("cause", "no_tools"),
         confidence=decision.get("confidence"),

@@ -1,16 +1,21 @@
-"""Labelled requests, read from the makers' JSONL or from OpenAI's chat format."""
+"""Labelled requests, read from the makers' JSONL, from OpenAI's chat format or from a journal."""
 
-import gzip
 import json
-import zlib
+import re
 from collections.abc import Iterator
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from os import PathLike
-from pathlib import Path
 from typing import Any
 
+from needle_core.agent.journal_reading import is_journal, parse_journal
+from needle_core.evaluation.example_files import EXPECTED, place, read_text, rows
 from needle_core.types.conversation import Call, Conversation, Turn
 from needle_core.types.errors import InputError
+
+JOURNAL = "journal"  # The `source` of a journal's examples.
+
+_CALL_KEYS = {"name", "arguments", "id", "call_id", "type", "index"}
+_MESSAGE_CALL_KEYS = ("tool_calls", "function_call")
 
 
 @dataclass(frozen=True)
@@ -25,36 +30,49 @@ class Example:
     accept: tuple[Call, ...] | None = None  # Each argument's accepted values, where a benchmark lists them.
     source: str = ""
     line: int = 0
+    # Its position, if the file is one list. Not in the repr, from which tuning checkpoints take their key.
+    item: int = field(default=0, repr=False, compare=False)
+
+    @property
+    def place(self) -> str:
+        return place(self.line, self.item)
 
 
 def read_examples(path: str | PathLike[str]) -> list[Example]:
-    """Read a `.jsonl` or `.jsonl.gz` file. A chat gives one example for each of the assistant's messages."""
-    path = Path(path)
-    try:
-        with (gzip.open if path.suffix == ".gz" else open)(path, "rt", encoding="utf-8-sig") as file:
-            lines = list(file)
-    except (OSError, EOFError, UnicodeError, zlib.error) as error:
-        raise InputError(f"Cannot read {path}: {error}") from error
+    """Read JSON rows or a journal, gzipped or not. A chat gives one example for each of the assistant's messages."""
+    text = read_text(path)
+    if is_journal(text):
+        return _from_journal(text, str(path))
     examples: list[Example] = []
-    for number, line in enumerate(lines, 1):
+    for row, line, item in rows(text, str(path)):
         try:
-            examples += [replace(example, line=number) for example in _parse_line(line)]
+            examples += [replace(example, line=line, item=item) for example in _from_row(row)]
         except json.JSONDecodeError as error:
-            raise InputError(f"{path}, line {number}: invalid JSON ({error.msg})") from error
+            raise InputError(f"{path}, {place(line, item)}: invalid JSON in a string ({error.msg})") from error
         except (ValueError, RecursionError) as error:
-            raise InputError(f"{path}, line {number}: {error}") from error
+            raise InputError(f"{path}, {place(line, item)}: {error}") from error
     if not examples:
         raise InputError(f"{path} holds no examples")
     return examples
 
 
-def _parse_line(line: str) -> list[Example]:
-    if not line.strip():
-        return []
-    row = json.loads(line)
+def _from_journal(text: str, name: str) -> list[Example]:
+    examples = [
+        Example(step.tools, step.conversation, step.label, source=JOURNAL, line=step.line)
+        for step in parse_journal(text.split("\n"), name).steps
+        if step.label is not None
+    ]
+    if not examples:
+        raise InputError(f"No request in the journal {name} has a label: none reached a fallback or a person.")
+    return examples
+
+
+def _from_row(row: Any) -> list[Example]:
     if not isinstance(row, dict):
-        raise ValueError("a row must be a JSON object")
-    tools = tuple(_objects(row, "tools"))
+        raise ValueError(f"a row must be a JSON object. {EXPECTED}")
+    if not row.keys() & {"query", "messages", "history"}:
+        raise ValueError(f'a row needs "query" and "answers", or "messages"; this has {list(row)!r:.100}')
+    tools = tuple(_objects(row, "tools") or _objects(row, "functions"))
     if "messages" not in row:
         return [_from_query(row, tools)]
     examples = list(_from_chat(row, tools))
@@ -89,15 +107,17 @@ def _from_chat(row: dict[str, Any], tools: tuple[dict[str, Any], ...]) -> Iterat
     history: list[Turn] = []
     call_ids: list[Any] = []
     results: list[tuple[int, Any]] = []
-    for message in _objects(row, "messages"):
+    for message in map(_with_tool_calls, _objects(row, "messages")):
         role, text = message.get("role"), _content(message)
         if role in ("system", "developer"):
             system.append(text)
         elif role == "user":
             asked.append(text)
-        elif role == "tool" and call_ids:
+        elif role in ("tool", "function") and call_ids:
             call_id = message.get("tool_call_id")
-            results.append((call_ids.index(call_id) if call_id in call_ids else len(results), _result(text)))
+            results.append(
+                (call_ids.index(call_id) if call_id and call_id in call_ids else len(results), _result(text))
+            )
             in_call_order = sorted(results, key=lambda pair: pair[0])
             history[-1] = replace(history[-1], results=tuple(result for _, result in in_call_order))
         elif role == "assistant" and (asked or results):
@@ -109,6 +129,18 @@ def _from_chat(row: dict[str, Any], tools: tuple[dict[str, Any], ...]) -> Iterat
             call_ids, asked, results = [call.get("id") for call in _objects(message, "tool_calls")], [], []
         elif role != "assistant" or message.get("tool_calls"):  # A greeting answers nothing, and is passed over.
             raise ValueError(f"a message with the role {role!r} cannot stand here")
+
+
+def _with_tool_calls(message: dict[str, Any]) -> dict[str, Any]:
+    """Read OpenAI's older `function_call`. Calls under any other key would pass for "no call", so they are an error."""
+    if message.get("role") != "assistant":
+        return message
+    for key, value in message.items():
+        if value and key not in _MESSAGE_CALL_KEYS and re.search("call|tool|function", key, re.IGNORECASE):
+            raise ValueError(f'an assistant\'s calls go under "tool_calls", not "{key}"')
+    if message.get("function_call") and not message.get("tool_calls"):
+        return message | {"tool_calls": [_unquoted(message["function_call"])]}
+    return message
 
 
 def _content(message: dict[str, Any]) -> str:
@@ -131,6 +163,8 @@ def _calls(row: dict[str, Any], key: str) -> tuple[Call, ...]:
     calls = []
     for wrapper in _objects(row, key):
         call = wrapper["function"] if isinstance(wrapper.get("function"), dict) else wrapper
+        if not call.get("arguments") and (stray := [key for key in call if key not in _CALL_KEYS and call[key]]):
+            raise ValueError(f'a call\'s values go under "arguments", not "{stray[0]}"')
         arguments = _unquoted(call.get("arguments") or {})
         if not _text(call, "name") or not isinstance(arguments, dict):
             raise ValueError(f'each of "{key}" needs a "name" and an object of "arguments"')

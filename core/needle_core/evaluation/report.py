@@ -1,19 +1,20 @@
 """Running labelled examples through a model and a router, and reporting on each gate."""
 
 from collections import Counter
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import groupby
 from typing import NamedTuple
 
-from needle_core.evaluation import scoring
+from needle_core.evaluation import labels, scoring
 from needle_core.evaluation.examples import Example
 from needle_core.gates.router import Router
 from needle_core.pipeline.pipeline import Pipeline
+from needle_core.tools.definitions import as_tools
 from needle_core.tools.schemas import compact_json
 from needle_core.types.conversation import Call
-from needle_core.types.errors import InputError
+from needle_core.types.errors import InputError, SchemaError
 from needle_core.types.results import Decision, Proposal
 
 BATCH = 16
@@ -67,7 +68,7 @@ class Outcome:
     def __str__(self) -> str:
         conversation, decision = self.example.conversation, self.decision
         return (
-            f"line {self.example.line}: {conversation.request or '(after results)'!r:.200}\n"
+            f"{self.example.place}: {conversation.request or '(after results)'!r:.200}\n"
             f"  wanted   {_calls_text(self.wanted)}\n"
             f"  proposed {_calls_text(self.proposal.calls)}\n"
             f"  {decision.action}: {decision.reason}"
@@ -80,38 +81,38 @@ class Report:
 
     @property
     def accuracy(self) -> Share:
-        return _share(outcome.is_right for outcome in self.outcomes)
+        return share_of(outcome.is_right for outcome in self.outcomes)
 
     @property
     def well_formed(self) -> Share:
-        return _share(outcome.decision.form.outcome == "pass" for outcome in self.outcomes)
+        return share_of(outcome.decision.form.outcome == "pass" for outcome in self.outcomes)
 
     @property
     def wrong_executions(self) -> Share:
         """Of all requests."""
-        return _share(outcome.executes and not outcome.is_right for outcome in self.outcomes)
+        return share_of(outcome.executes and not outcome.is_right for outcome in self.outcomes)
 
     @property
     def error(self) -> Share:
         """Of the requests that execute."""
-        return _share(not outcome.is_right for outcome in self.outcomes if outcome.executes)
+        return share_of(not outcome.is_right for outcome in self.outcomes if outcome.executes)
 
     @property
     def right_executions(self) -> Share:
         """Of the requests that want a call."""
-        return _share(outcome.executes and outcome.is_right for outcome in self.outcomes if outcome.wanted)
+        return share_of(outcome.executes and outcome.is_right for outcome in self.outcomes if outcome.wanted)
 
     @property
     def held_back(self) -> Share:
         """Right calls that the selection gate did not pass."""
         right = (outcome for outcome in self.outcomes if outcome.is_right and outcome.wanted)
-        return _share(outcome.decision.selection.outcome != "pass" for outcome in right)
+        return share_of(outcome.decision.selection.outcome != "pass" for outcome in right)
 
     @property
     def stopped(self) -> Share:
         """Wrong calls that the selection gate did not pass."""
         wrong = (outcome for outcome in self.outcomes if outcome.proposal.calls and not outcome.is_right)
-        return _share(outcome.decision.selection.outcome != "pass" for outcome in wrong)
+        return share_of(outcome.decision.selection.outcome != "pass" for outcome in wrong)
 
     @property
     def field_f1(self) -> float | None:
@@ -152,7 +153,7 @@ class Report:
         decisions = [outcome.decision for outcome in self.outcomes]
         permissions = Counter(decision.authorisation.outcome for decision in decisions)
         findings = Counter(kind for decision in decisions for kind in {finding.kind for finding in decision.findings})
-        sections = {
+        sections: dict[str, Mapping[str, object]] = {
             "Form": {"well formed": self.well_formed},
             "Selection": {
                 "right proposals": self.accuracy,
@@ -160,7 +161,7 @@ class Report:
                 "wrong calls stopped": self.stopped,
                 "right calls held back": self.held_back,
                 "confidence AUROC": _figure(self.auroc),
-                "findings": _counts(findings),
+                "findings": counts_text(findings),
             },
             "Authorisation": {
                 "allowed": permissions["pass"],
@@ -168,16 +169,13 @@ class Report:
                 "denied": permissions["fail"],
             },
             "Outcome": {
-                "actions": _counts(Counter(decision.action for decision in decisions)),
+                "actions": counts_text(Counter(decision.action for decision in decisions)),
                 "wanted calls executed": self.right_executions,
                 "wrong executions, of requests": self.wrong_executions,
                 "wrong executions, of executions": self.error,
             },
         }
-        return "\n".join(
-            "\n".join([title, *(f"  {name:<33}{value}" for name, value in rows.items())])  # type: ignore[attr-defined]
-            for title, rows in sections.items()
-        )
+        return sections_text(sections)
 
 
 def evaluate(
@@ -190,14 +188,13 @@ def evaluate(
     from tqdm import tqdm
 
     router = router or Router()
+    examples = [_checked(example, needle) for example in examples]
     outcomes = []
     with tqdm(
         total=len(examples), unit=" examples", leave=False, disable=None if progress is None else not progress
     ) as bar:
         for tools, group in groupby(examples, key=lambda example: example.tools):
             rows = list(group)
-            if not (tools or needle.tools):
-                raise InputError(f"The example on line {rows[0].line} has no tools, and none were given.")
             for batch in (rows[start : start + BATCH] for start in range(0, len(rows), BATCH)):
                 conversations = [
                     replace(row.conversation, system=row.conversation.system or needle.system or "") for row in batch
@@ -205,13 +202,30 @@ def evaluate(
                 try:
                     proposals = needle.propose_all(conversations, tools or needle.tools)
                 except InputError as error:
-                    raise InputError(f"The examples on lines {batch[0].line} to {batch[-1].line}: {error}") from error
+                    raise InputError(f"The examples from {batch[0].place} to {batch[-1].place}: {error}") from error
                 outcomes += [Outcome(row, each, router.judge(each)) for row, each in zip(batch, proposals, strict=True)]
                 bar.update(len(batch))
     return Report(outcomes)
 
 
-def _share(conditions: Iterable[bool]) -> Share:
+def _checked(example: Example, needle: Pipeline) -> Example:
+    if not (example.tools or needle.tools):
+        raise InputError(f"The example on {example.place} has no tools, and none were given.")
+    try:
+        return labels.checked(example, as_tools(example.tools) or needle.tools)
+    except (InputError, SchemaError) as error:
+        raise type(error)(f"The example on {example.place}: {error}") from error
+
+
+def sections_text(sections: Mapping[str, Mapping[str, object]]) -> str:
+    return "\n".join(
+        "\n".join([title, *(f"  {name:<32} {value}" for name, value in rows.items())])
+        for title, rows in sections.items()
+        if rows
+    )
+
+
+def share_of(conditions: Iterable[bool]) -> Share:
     counts = Counter(conditions)
     return Share(counts[True], counts.total())
 
@@ -220,7 +234,7 @@ def _figure(value: float | None) -> str:
     return "none to count" if value is None else f"{value:.3f}"
 
 
-def _counts(counts: Counter) -> str:
+def counts_text(counts: Counter) -> str:
     return ", ".join(f"{name} {count}" for name, count in counts.most_common()) or "none"
 
 
