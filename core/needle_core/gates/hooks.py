@@ -1,19 +1,16 @@
-"""The application's part in authorisation: its policy, its confirm hook and the tools that it guards."""
+"""The application's part in authorisation: its policy and its confirm hook."""
 
 import asyncio
-import difflib
 import inspect
 from collections.abc import Awaitable, Callable, Sequence
-from functools import lru_cache
-from typing import Any, Literal
+from typing import Literal
 
-from needle_core.tools.definitions import as_tool
 from needle_core.types.conversation import Call
 from needle_core.types.errors import InputError
 from needle_core.types.results import Decision
 
 Permission = Literal["allow", "deny", "ask"]
-Approval = bool | Sequence[Call | dict[str, Any]]
+Approval = bool | Sequence[Call | dict[str, object]]
 Policy = Callable[[Call], Permission | bool]
 Confirm = Callable[[Decision], Approval | Awaitable[Approval]]
 
@@ -54,22 +51,6 @@ def edited_calls(reply: object) -> list[Call]:
         except TypeError:
             pass
     raise InputError(f"A confirmation is True, False or a list of calls, each a name and arguments; got {reply!r}.")
-
-
-def name_of(tool: Any) -> str:
-    """The name of one of our tools, or of LangChain's or LlamaIndex's."""
-    name = tool if isinstance(tool, str) else getattr(getattr(tool, "metadata", None), "name", getattr(tool, "name", 0))
-    return name if isinstance(name, str) else as_tool(tool).name
-
-
-@lru_cache(maxsize=64)
-def check_spelling(typed: frozenset[str], bound: frozenset[str], guarded: frozenset[str]) -> None:
-    """Raise if a typed name is no tool's, but is nearly that of a tool which is left unguarded."""
-    unguarded = {name.lower(): name for name in sorted(bound - guarded)}
-    for name in sorted(typed - bound):
-        transposed = [other for other in unguarded if sorted(other) == sorted(name.lower())]
-        if near := transposed or difflib.get_close_matches(name.lower(), unguarded, n=1, cutoff=0.8):
-            raise InputError(f"always_confirm names {name!r}, which is no tool. Did you mean {unguarded[near[0]]!r}?")
 
 
 async def _awaited(reply: Approval | Awaitable[Approval]) -> Approval:

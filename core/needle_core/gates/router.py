@@ -1,15 +1,15 @@
 """Three gates, form, selection and authorisation, between a proposal and its execution."""
 
 import asyncio
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from copy import deepcopy
 from dataclasses import replace
 from pathlib import Path
-from typing import Any
 
 from needle_core.gates import hooks
 from needle_core.gates.confidence import load_calibration
 from needle_core.gates.form import check_form
+from needle_core.gates.guards import Listed, Origins, ToolList, origins_of
 from needle_core.gates.hooks import Approval, Confirm, Policy
 from needle_core.gates.rulings import Ruling, ruling_on
 from needle_core.gates.selection import MALFORMED, REFUSED, select
@@ -20,6 +20,7 @@ from needle_core.types.errors import InputError
 from needle_core.types.results import Action, Decision, Finding, Proposal
 from needle_core.types.tool import Tool
 
+ToolSource = Tool | Callable[..., object] | Mapping[str, object]
 STRICTEST_FIRST: tuple[Action, ...] = ("refuse", "escalate", "confirm", "execute")
 
 
@@ -29,7 +30,10 @@ class Router:
     Args:
         execute_from: The confidence from which calls run unasked. The default is the model's calibrated one.
         floor: The confidence below which a proposal escalates.
-        always_confirm: Tools, or their names, that never run without approval.
+        extract_from: The confidence from which an extracted value is trusted.
+        always_confirm: Functions, tools or names that never run without approval.
+        read_only: Those that change nothing, and so may run from a lower confidence.
+        allow_destructive: Those that may run unasked although they are declared destructive, or True for all.
         policy: Given each call, returns "allow", "deny" or "ask".
         confirm: Given a pending decision, returns True, False or edited calls. It may be async.
         calibration: A file saved by `needle-adapters eval`.
@@ -40,12 +44,15 @@ class Router:
         *,
         execute_from: float | None = None,
         floor: float | None = None,
-        always_confirm: Iterable[Any] = (),
+        extract_from: float | None = None,
+        always_confirm: Listed | Iterable[Listed] = (),
+        read_only: Listed | Iterable[Listed] = (),
+        allow_destructive: bool | Listed | Iterable[Listed] = False,
         policy: Policy | None = None,
         confirm: Confirm | None = None,
         calibration: Calibration | str | Path | None = None,
     ) -> None:
-        for name, threshold in (("execute_from", execute_from), ("floor", floor)):
+        for name, threshold in (("execute_from", execute_from), ("floor", floor), ("extract_from", extract_from)):
             if threshold is not None and not (isinstance(threshold, int | float) and 0 <= threshold <= 1):
                 raise InputError(f"{name} must be between 0 and 1, not {threshold!r}.")
         if floor is not None and execute_from is not None and floor > execute_from:
@@ -53,15 +60,21 @@ class Router:
         for name, hook in (("policy", policy), ("confirm", confirm)):
             if hook is not None and not callable(hook):
                 raise InputError(f"{name} must be a function, not {hook!r}.")
-        single = isinstance(always_confirm, str | dict) or callable(always_confirm)
-        guarded = [always_confirm] if single else list(always_confirm)
+        allowed = () if isinstance(allow_destructive, bool) else allow_destructive
         self.execute_from = execute_from
         self.floor = floor
-        self.always_confirm = frozenset(map(hooks.name_of, guarded))
+        self.extract_from = extract_from
+        self._guarded = ToolList.of("always_confirm", always_confirm)
+        self._read_only = ToolList.of("read_only", read_only)
+        self._allowed, self._allows_all = ToolList.of("allow_destructive", allowed), allow_destructive is True
         self.policy = policy
         self.confirm = confirm
         self.calibration = load_calibration(calibration) if isinstance(calibration, str | Path) else calibration
-        self._typed_names = frozenset(name for name in guarded if isinstance(name, str))
+
+    @property
+    def always_confirm(self) -> frozenset[str]:
+        """The names of the guarded tools, as they were given."""
+        return self._guarded.names
 
     def decide(self, proposal: Proposal) -> Decision:
         """Pass a proposal through the gates, and put a pending decision to the `confirm` hook if there is one."""
@@ -72,35 +85,33 @@ class Router:
         decision = await asyncio.to_thread(self.judge, proposal) if self.policy else self.judge(proposal)
         return await self.aask(decision, proposal.tools)
 
-    def ask(self, decision: Decision, tools: Iterable[Any]) -> Decision:
+    def ask(self, decision: Decision, tools: Iterable[ToolSource]) -> Decision:
         """Let the `confirm` hook settle a pending decision. It sees a copy, so only its reply changes what runs."""
         if decision.action != "confirm" or self.confirm is None:
             return decision
         return self.settle(decision, hooks.call(self.confirm, deepcopy(decision)), tools)
 
-    async def aask(self, decision: Decision, tools: Iterable[Any]) -> Decision:
+    async def aask(self, decision: Decision, tools: Iterable[ToolSource]) -> Decision:
         if decision.action != "confirm" or self.confirm is None:
             return decision
         reply = await hooks.acall(self.confirm, deepcopy(decision))
         return await asyncio.to_thread(self.settle, decision, reply, tools)
 
-    def judge(self, proposal: Proposal) -> Decision:
-        """The three gates alone. The `confirm` hook is not called, so the decision may be left pending."""
-        self.check_names(proposal.tools)
-        calibration = self.calibration or proposal.calibration or Calibration()
-        confidence = proposal.confidence
+    def judge(self, proposal: Proposal, origins: Origins | None = None) -> Decision:
+        """The three gates alone. The `confirm` hook is not called, so the decision may be left pending.
+
+        `origins` names the functions behind tools that a framework has reduced to their schemas.
+        """
+        reads, guarded = self.classify(proposal.tools, origins)
+        thresholds, confidence = self.thresholds(proposal), proposal.confidence
         if self.calibration and not proposal.from_fallback:
-            if calibration.digest != proposal.digest:
-                raise InputError(
-                    f"This calibration was fitted to other weights ({calibration.model}) than those that answered "
-                    f"({proposal.model}). Fit it again with `needle-adapters eval`."
-                )
-            confidence = calibration.confidence(proposal.signals)
+            confidence = self.calibration.confidence(proposal.signals)
         form = _form(proposal.findings, otherwise="refuse" if proposal.from_fallback else "escalate")
-        effects = {tool.name: tool.effect for tool in proposal.tools}
-        only_reads = all(effects.get(call.name) == "reads" for call in proposal.calls)
-        selection = select(proposal, confidence, self._thresholds(calibration), only_reads)
-        authorisation = self._authorise(proposal.calls)
+        acting = [call for call in proposal.calls if call.name not in reads]
+        selection = select(proposal, confidence, thresholds, not acting)
+        if proposal.from_fallback and (doubled := _names(call.name for call in acting if acting.count(call) > 1)):
+            selection = Ruling("confirm", "repeated", f"The same call to {doubled} is listed more than once.")
+        authorisation = self._authorise(proposal.calls, guarded)
         if form.action != "execute" and not proposal.calls and selection.cause not in REFUSED:
             selection = Ruling("execute", "confident", "There is no well-formed call to judge.", skipped=True)
         rulings = (form, authorisation, selection) if authorisation.action != "execute" else (selection, form)
@@ -121,7 +132,7 @@ class Router:
             model=proposal.model,
         )
 
-    def settle(self, decision: Decision, reply: Approval, tools: Iterable[Any]) -> Decision:
+    def settle(self, decision: Decision, reply: Approval, tools: Iterable[ToolSource]) -> Decision:
         """Approve (True), reject (False) or edit (calls) a pending decision.
 
         The calls that would run pass form and the policy again: both may have changed while the decision waited.
@@ -135,7 +146,7 @@ class Router:
             authorisation = Ruling("refuse", "rejected", "The calls were not approved, so nothing ran.")
         elif findings:
             authorisation = Ruling("execute", "approved", "There is no well-formed call to authorise.", skipped=True)
-        elif (authorisation := self._authorise(calls)).action != "refuse":
+        elif (authorisation := self._authorise(calls, {})).action != "refuse":
             authorisation = Ruling("execute", "approved", "Approved." if reply is True else "Approved with edits.")
         ruling = form if findings else authorisation
         return replace(
@@ -149,24 +160,42 @@ class Router:
             findings=decision.findings + findings,
         )
 
-    def check_names(self, tools: Iterable[Tool]) -> None:
-        """Raise if a name in `always_confirm` looks like a misspelling of one of these tools."""
-        if self._typed_names:
-            hooks.check_spelling(self._typed_names, frozenset(tool.name for tool in tools), self.always_confirm)
+    def classify(self, tools: Sequence[Tool], origins: Origins | None = None) -> tuple[set[str], dict[str, str]]:
+        """Return the tools that only read, and those that always need confirming, with the words to name them by.
 
-    def _thresholds(self, calibration: Calibration) -> Calibration:
-        if self.execute_from is not None:
-            floor = min(calibration.floor, self.execute_from)
-            calibration = replace(calibration, execute_from=self.execute_from, read_from=None, floor=floor)
+        Raise if a name that this router lists looks misspelt.
+        """
+        has_lists = self._guarded.names or self._read_only.names or self._allowed.names
+        bound = {tool.name: (origins or {}).get(tool.name) or origins_of(tool) for tool in tools if has_lists}
+        destructive = {tool.name for tool in tools if tool.effect == "destroys"}
+        reads = {tool.name for tool in tools if tool.effect == "reads"} | (self._read_only.surely(bound) - destructive)
+        asked = set() if self._allows_all else destructive - self._allowed.surely(bound)
+        guarded = {name: f"the destructive tool {name}" for name in asked}
+        return reads, guarded | {name: name for name in self._guarded.possibly(bound)}
+
+    def thresholds(self, proposal: Proposal) -> Calibration:
+        """Return the calibration that applies to a proposal, with this router's own thresholds in place."""
+        calibration = self.calibration or proposal.calibration or Calibration()
+        if self.calibration and not proposal.from_fallback and calibration.digest != proposal.digest:
+            raise InputError(
+                f"This calibration was fitted to other weights ({calibration.model}, {calibration.digest[:8]}) than "
+                f"those that answered ({proposal.model}, {proposal.digest[:8]}), as happens when a release retrains a "
+                "model. Refit it: needle-adapters eval EXAMPLES --tools TOOLS --target-error RATE --save FILE"
+            )
+        if (given := self.execute_from) is not None:
+            floor = min(calibration.floor, given)
+            calibration = replace(calibration, execute_from=given, read_from=None, extract_from=given, floor=floor)
+        if self.extract_from is not None:
+            calibration = replace(calibration, extract_from=self.extract_from)
         return calibration if self.floor is None else replace(calibration, floor=self.floor)
 
-    def _authorise(self, calls: Sequence[Call]) -> Ruling:
+    def _authorise(self, calls: Sequence[Call], guarded: Mapping[str, str]) -> Ruling:
         if not calls:
             return Ruling("execute", "confident", "There is no call to authorise.", skipped=True)
         permissions = [(call.name, hooks.permission(self.policy, call)) for call in calls]
         if denied := _names(name for name, permission in permissions if permission == "deny"):
             return Ruling("refuse", "denied", f"The policy does not allow {denied}.")
-        if asked := _names(name for name, given in permissions if given == "ask" or name in self.always_confirm):
+        if asked := _names(guarded.get(name, name) for name, given in permissions if given == "ask" or name in guarded):
             return Ruling("confirm", "policy", f"Confirmation is needed for {asked}.")
         return Ruling("execute", "confident", "The policy allows these calls.")
 

@@ -1,5 +1,8 @@
 """Everything that the package raises."""
 
+from collections.abc import Mapping, Sequence
+from typing import Any
+
 
 class NeedleError(Exception):
     """The base of every error that this package raises."""
@@ -30,7 +33,23 @@ class NoCallError(NeedleError, ValueError):
 
 
 class ExtractionError(NeedleError, ValueError):
-    """A text did not yield a trustworthy value of the schema."""
+    """A text did not yield a trustworthy value of the schema.
+
+    Attributes:
+        partial: The values that were read, right or not.
+        doubtful: The paths of the fields that are missing or in doubt.
+        confidence: The reading's confidence, if it has one.
+    """
+
+    def __init__(
+        self,
+        message: str,
+        partial: Mapping[str, Any] | None = None,
+        doubtful: Sequence[str] = (),
+        confidence: float | None = None,
+    ) -> None:
+        super().__init__(message)
+        self.partial, self.doubtful, self.confidence = dict(partial or {}), list(doubtful), confidence
 
 
 class NoThresholdError(NeedleError):
