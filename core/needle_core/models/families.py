@@ -18,6 +18,7 @@ class Family:
     declines_to_guess: bool  # Whether it was trained to leave out an option that the request does not imply.
     execute_from: float  # Without a calibration. A token probability runs much higher than a trained head's score.
     learning_rate: float
+    prompt_version: int = 1  # The revision of its prompt that these weights were trained on.
 
 
 NEEDLE3 = Family(

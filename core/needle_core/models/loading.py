@@ -3,6 +3,7 @@
 import hashlib
 import os
 from collections.abc import Mapping
+from dataclasses import replace
 from pathlib import Path
 from types import ModuleType
 
@@ -82,7 +83,8 @@ def _load(model: ModelName, _: object, depth: int | None, threads: int, device: 
             raise InputError(f"depth applies to Needle 3, not to {name}.")
         loaded = runtime(checkpoint.network, checkpoint.weights)
         found = calibration if calibration.exists() else None
-        return Model(name, checkpoint.digest, LLAMA, loaded, checkpoint.vocabulary(), path, found)
+        family = replace(LLAMA, prompt_version=checkpoint.prompt_version)
+        return Model(name, checkpoint.digest, family, loaded, checkpoint.vocabulary(), path, found)
 
     full = read_archive(path)
     archive, digest = at_depth(full, depth), sha256(path)

@@ -22,6 +22,7 @@ from needle_core.types.errors import ModelError
 
 QUANTIZED_FILE = "quantized.safetensors"
 FORMAT = "1"
+LATEST_PROMPT_VERSION = 2
 
 _TYPES = {"F32": "<f4", "F16": "<f2", "BF16": "<u2"}
 _KEPT_AS_FLOATS = "embeddings.token_type_embeddings.weight"
@@ -33,6 +34,7 @@ class StoredNetwork:
     config: dict[str, Any]
     weights: Mapping[str, Tensor]
     digest: str = ""  # Only quantised checkpoints have one.
+    prompt_version: int = 1
 
     @property
     def network(self) -> Llama | Bert:
@@ -64,7 +66,7 @@ def read_float_checkpoint(folder: Path) -> StoredNetwork:
 def with_adapter(checkpoint: StoredNetwork, path: Path) -> StoredNetwork:
     """Add a low-rank adapter, stored as int8 factors and their scales, to a checkpoint's weights."""
     with _reading(path):
-        factors = safetensors.numpy.load_file(path)
+        factors, version = safetensors.numpy.load_file(path), _prompt_version(path)
 
     def merged(name: str, weight: Tensor) -> Tensor:
         if f"{name}.up" not in factors:
@@ -72,7 +74,8 @@ def with_adapter(checkpoint: StoredNetwork, path: Path) -> StoredNetwork:
         up, down = (factors[f"{name}.{side}"] * factors[f"{name}.{side}_scale"] for side in ("up", "down"))
         return np.asarray(as_floats(weight) + up @ down)
 
-    return replace(checkpoint, weights={name: merged(name, weight) for name, weight in checkpoint.weights.items()})
+    weights = {name: merged(name, weight) for name, weight in checkpoint.weights.items()}
+    return replace(checkpoint, weights=weights, prompt_version=version)
 
 
 def write_quantized(folder: Path, checkpoint: StoredNetwork, digest: str | None = None) -> None:
@@ -87,7 +90,7 @@ def write_quantized(folder: Path, checkpoint: StoredNetwork, digest: str | None 
     if not all(np.isfinite(tensor).all() for tensor in tensors.values() if tensor.dtype != np.uint8):
         raise ModelError(f"The weights from {checkpoint.folder} are not all finite.")
     digest = digest or hashlib.sha256(safetensors.numpy.save(tensors)).hexdigest()
-    metadata = {"format": FORMAT, "digest": digest}
+    metadata = {"format": FORMAT, "digest": digest, "prompt_version": str(checkpoint.prompt_version)}
     write_atomically(folder / "config.json", json.dumps(checkpoint.config, indent=1).encode())
     with _reading(checkpoint.folder / "tokenizer.json"):
         write_atomically(folder / "tokenizer.json", (checkpoint.folder / "tokenizer.json").read_bytes())
@@ -98,7 +101,20 @@ def write_quantized(folder: Path, checkpoint: StoredNetwork, digest: str | None 
 def read_quantized(folder: Path) -> StoredNetwork:
     config = read_config(folder)
     weights = _StoredWeights(folder / QUANTIZED_FILE, read_network(config).shapes())
-    return StoredNetwork(folder, config, weights, weights.digest)
+    return StoredNetwork(folder, config, weights, weights.digest, _prompt_version(folder / QUANTIZED_FILE))
+
+
+def _prompt_version(path: Path) -> int:
+    with _reading(path):
+        version = int(_metadata(path).get("prompt_version", 1))
+    if version > LATEST_PROMPT_VERSION:
+        raise ModelError(f"{path} was made by a newer release, for version {version} of the prompt.")
+    return version
+
+
+def _metadata(path: Path) -> dict[str, str]:
+    with safetensors.safe_open(path, "np", backend="pread") as file:
+        return file.metadata() or {}
 
 
 class _StoredWeights(Mapping[str, Tensor]):
