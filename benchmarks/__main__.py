@@ -6,6 +6,8 @@ from collections.abc import Callable, Iterator
 from itertools import chain
 from pathlib import Path
 
+from llvmlite import binding
+
 from benchmarks import chart, embedding_speed, needle_speed, overheads, process_speed, smollm_speed
 from benchmarks.limits import measure_limits
 from benchmarks.timing import HEADER, Row
@@ -34,7 +36,8 @@ def main(folder: Path) -> None:
 
     limits = measure_limits(threads)
     integers, floats, memory = (f"{rate / 1e6:.0f}" for rate in limits)
-    print(f"{host_cpu().name}, {host_cpu().path}, {threads} threads. Each second at best: {integers} billion integer")
+    print(f"{binding.get_host_cpu_name()}, {host_cpu().path}, {threads} threads.")
+    print(f"Each second at best: {integers} billion integer")
     print(f"or {floats} billion float multiply-adds, and {memory} GB from memory.\n\n{HEADER}")
     sections: dict[str, Callable[[], Iterator[Row]]] = {
         "needle3": lambda: chain(

@@ -40,7 +40,9 @@ def measure_limits(threads: int) -> Limits:
     floats = _bare_loop(VECTOR, VECTOR, lambda builder, total, a, b: base.multiply_add(builder, a, b, total))
     far = iter(np.ones((4 * threads, 1 << 25), np.int64))
     return Limits(
-        rate(integers, 32 * _SUMS * _ROUNDS), rate(floats, 8 * _SUMS * _ROUNDS), rate(lambda: next(far).max(), 8 << 25)
+        rate(integers, instructions.BYTES.count * _SUMS * _ROUNDS),
+        rate(floats, instructions.PANEL * _SUMS * _ROUNDS),
+        rate(lambda: next(far).max(), 8 << 25),
     )
 
 

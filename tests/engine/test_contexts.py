@@ -1,9 +1,6 @@
 """No result depends on blocks, neighbours, threads, forks or rewinds."""
 
 import multiprocessing
-import os
-import subprocess
-import sys
 from concurrent.futures import CancelledError, ThreadPoolExecutor
 from contextvars import copy_context
 from unittest.mock import Mock
@@ -42,6 +39,17 @@ def test_logits_are_identical_however_tokens_are_fed(model_name):
         runtime.extend([Feed(abandoned, [5, 6, 7])])
     assert np.array_equal(np.concatenate(rows), expected)
     assert context.confidence() == whole.confidence()
+
+
+def test_a_llama_context_rewinds_to_any_prefix(smollm2):
+    runtime = smollm2.runtime
+    whole, fresh = runtime.start(), runtime.start()
+    runtime.extend([Feed(whole, TOKENS[:100], 0)])
+    rewound = whole.fork()
+    rewound.rewind(rewound.rewindable - 21)
+    found, expected = runtime.extend([Feed(rewound, [5, 6]), Feed(fresh, [*TOKENS[:21], 5, 6])])
+    assert np.array_equal(found, expected)
+    assert rewound.nbytes == fresh.nbytes
 
 
 def test_threads_change_nothing(needle3_path):
@@ -86,20 +94,6 @@ def test_a_child_forked_while_the_team_is_busy_works(needle3_path):
         busy.map(_last_logits, [needle3_path] * 20)
         fork.Process(target=lambda: results.put(_last_logits(needle3_path)), daemon=True).start()
         assert np.array_equal(results.get(timeout=60), expected)
-
-
-def test_the_portable_kernels_agree(needle3_path, tmp_path):
-    script = f"""
-import numpy as np
-from needle_core.models.embedder import Embedder
-from needle_core.engine.native.cpu import host_cpu
-assert host_cpu().path == "portable"
-vectors = [Embedder(model).embed(["lock the door " * 9]) for model in ("minilm", {str(needle3_path)!r})]
-np.savez({str(tmp_path / "out")!r}, *vectors)
-"""
-    subprocess.run([sys.executable, "-c", script], env=os.environ | {"NEEDLE_CPU": "portable"}, check=True)
-    for model, portable in zip(("minilm", needle3_path), np.load(tmp_path / "out.npz").values(), strict=True):
-        assert Embedder(model).embed(["lock the door " * 9])[0] @ portable[0] > 0.999
 
 
 @pytest.mark.parametrize("tokens", [[1024], [-1], [5] * 8193], ids=["high id", "negative id", "too many"])

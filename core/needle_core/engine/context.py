@@ -12,12 +12,12 @@ from needle_core.types.errors import InputError, TooLongError
 class TokenContext:
     """Tokens, and their cells pooled for a probe head. Nothing that a fork shares is changed in place."""
 
-    def __init__(self, pinned: int, head: ProbeHead | None) -> None:
+    def __init__(self, pinned: int, head: ProbeHead | None, rollback: int = MAX_ROLLBACK) -> None:
         self.tokens: list[int] = []
-        self.pinned, self._head = pinned, head
+        self.pinned, self._head, self._rollback = pinned, head, rollback
         self._pool: Pool | None = None
         self._unpooled: list[Floats] = []  # The latest tokens wait here, since they may be rewound.
-        self._rewindable = 0
+        self.rewindable = 0
 
     @property
     def nbytes(self) -> int:
@@ -30,7 +30,7 @@ class TokenContext:
 
     def append(self, tokens: Sequence[int], cells: Floats) -> None:
         self.tokens += tokens
-        self._rewindable = min(self._rewindable + len(tokens), MAX_ROLLBACK)
+        self.rewindable = min(self.rewindable + len(tokens), self._rollback)
         if self._head is None:
             return
         rows = [*self._unpooled, *cells]
@@ -39,12 +39,12 @@ class TokenContext:
         self._unpooled = [row if row.base is None else row.copy() for row in rows]
 
     def rewind(self, count: int) -> None:
-        if not 0 <= count <= self._rewindable:
-            raise ValueError(f"Only {self._rewindable} tokens can be rewound, not {count}.")
+        if not 0 <= count <= self.rewindable:
+            raise ValueError(f"Only {self.rewindable} tokens can be rewound, not {count}.")
         if count:
             del self.tokens[-count:]
             self._unpooled = self._unpooled[:-count]
-            self._rewindable -= count
+            self.rewindable -= count
 
     def pool(self) -> Pool:
         assert self._head is not None

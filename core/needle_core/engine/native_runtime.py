@@ -10,13 +10,13 @@ import numpy as np
 from needle_core.engine.context import TokenContext, check_feeds, check_tokens
 from needle_core.engine.heads import ProbeHead
 from needle_core.engine.native.layout import PAGE
-from needle_core.engine.native.memory import aligned_copy, aligned_zeros
+from needle_core.engine.native.memory import aligned_copy, aligned_zeros, round_up
 from needle_core.engine.native.native_ops import NativeOps
 from needle_core.engine.native.program import Program
 from needle_core.engine.native.team import Team
 from needle_core.engine.ngrams import MAX_ORDER
 from needle_core.engine.operations import Decoder, Network
-from needle_core.engine.runtime import Feed, Floats, check_cancelled
+from needle_core.engine.runtime import MAX_ROLLBACK, Feed, Floats, check_cancelled
 from needle_core.engine.tensors import Tensor
 
 _BLOCK_TOKENS = 64
@@ -34,8 +34,8 @@ class _Memory:
 
 
 class NativeContext(TokenContext):
-    def __init__(self, pinned: int, head: ProbeHead | None, page_size: int, tails_size: int) -> None:
-        super().__init__(pinned, head)
+    def __init__(self, pinned: int, head: ProbeHead | None, rollback: int, page_size: int, tails_size: int) -> None:
+        super().__init__(pinned, head, rollback)
         self._page_size = page_size
         self._pages: list[_Memory] = []
         self._tails = _Memory(aligned_zeros(tails_size))
@@ -51,12 +51,16 @@ class NativeContext(TokenContext):
         twin._pages = list(self._pages)
         return twin
 
+    def rewind(self, count: int) -> None:
+        super().rewind(count)
+        del self._pages[round_up(len(self.tokens), PAGE) // PAGE :]
+
     def records(self, tokens: Sequence[int]) -> list[tuple[int, ...]]:
         """Make room for more tokens, and describe each to the kernels. The addresses hold until the next call."""
         start, count = len(self.tokens), len(tokens)
         for page in range(start // PAGE, (start + count - 1) // PAGE + 1):
             if page == len(self._pages):
-                self._pages.append(_Memory(aligned_zeros(self._page_size, np.uint16)))
+                self._pages.append(_Memory(aligned_zeros(self._page_size, np.uint32)))
             self._pages[page] = self._pages[page].writable()
         self._tails = self._tails.writable()
         pages, recent = [page.address for page in self._pages], self.tokens[-MAX_ORDER:]
@@ -119,9 +123,9 @@ class NativeRuntime:
         self._output = _Output(weights[network.output_weight][: self.vocab_size], team)
 
     def start(self, pinned: int | None = None, head: ProbeHead | None = None) -> NativeContext:
-        return NativeContext(
-            self.max_tokens if pinned is None else pinned, head or self._head, *self._body.context_sizes
-        )
+        (page_size, tails_size), head = self._body.context_sizes, head or self._head
+        rollback = MAX_ROLLBACK if head or tails_size or self.window else self.max_tokens
+        return NativeContext(self.max_tokens if pinned is None else pinned, head, rollback, page_size, tails_size)
 
     def extend(self, feeds: Sequence[Feed]) -> list[Floats]:
         check_feeds(feeds, self._input_vocab_size, self.max_tokens)
@@ -173,7 +177,7 @@ class NativeEncoder:
             if block and used + len(tokens) > _ENCODER_BLOCK_TOKENS:
                 means += self._run(block)
                 block, used = [], 0
-            block.append((NativeContext(0, None, *self._body.context_sizes), tokens))
+            block.append((NativeContext(0, None, 0, *self._body.context_sizes), tokens))
             used += len(tokens)
         return means + self._run(block) if block else means
 

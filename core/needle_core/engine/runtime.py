@@ -27,6 +27,9 @@ class Context(Protocol):
     """The tokens fed so far and the network's state after them. One thread feeds it at a time."""
 
     tokens: list[int]
+    # How many of the latest tokens can be forgotten: `MAX_ROLLBACK` of those fed, or all where a token's only trace
+    # is its keys and values.
+    rewindable: int
 
     @property
     def nbytes(self) -> int:
@@ -36,7 +39,7 @@ class Context(Protocol):
         """Return an independent copy, cheaply. Any thread may fork a context that nobody feeds."""
 
     def rewind(self, count: int) -> None:
-        """Forget the last `count` tokens. Only the latest `MAX_ROLLBACK` that were fed can be forgotten."""
+        """Forget the last `count` tokens."""
 
     def confidence(self) -> float | None:
         """Return the confidence head's probability over every token so far, or None without such a head."""

@@ -10,27 +10,48 @@ from needle_core.types.errors import InputError
 
 
 class Cpu(NamedTuple):
-    path: str  # avx2, neon-dotprod, neon or portable
-    name: str
-    features: str
+    """A kind of processor. Kernels are compiled for the kind, so they run the same code on every one of it."""
+
+    path: str
+    target: str  # LLVM's name for it.
+    features: tuple[str, ...]
+    register_bytes: int
+
+    @property
+    def panel(self) -> int:
+        """Output columns that one tile of a matrix product computes: two registers of floats, and at least 16."""
+        return max(16, self.register_bytes // 2)
+
+
+_X86_V3 = ("avx2", "fma", "f16c", "bmi", "bmi2", "lzcnt", "movbe")
+_X86_V4 = (*_X86_V3, "avx512f", "avx512bw", "avx512cd", "avx512dq", "avx512vl")
+_FASTEST_FIRST = (
+    Cpu("avx512-vnni", "x86-64-v4", (*_X86_V4, "avx512vnni"), 64),
+    Cpu("avx-vnni", "x86-64-v3", (*_X86_V3, "avxvnni"), 32),
+    Cpu("avx2", "x86-64-v3", _X86_V3, 32),
+    Cpu("neon-dotprod", "generic", ("neon", "dotprod"), 16),
+    Cpu("neon", "generic", ("neon",), 16),
+    Cpu("portable", "generic", (), 16),
+)
+
+
+def available_paths() -> dict[str, Cpu]:
+    """Return the paths that this processor can run, fastest first."""
+    try:
+        present = dict(binding.get_host_cpu_features())
+    except RuntimeError:  # LLVM cannot list them on every Arm system.
+        present = {}
+    triple = binding.get_process_triple()
+    if triple.startswith(("aarch64", "arm64")):
+        present |= {"neon": True, "dotprod": present.get("dotprod") or "apple" in triple}
+    return {cpu.path: cpu for cpu in _FASTEST_FIRST if all(map(present.get, cpu.features))}
 
 
 @cache
 def host_cpu() -> Cpu:
-    choice = os.environ.get("NEEDLE_CPU", "auto")
-    if choice not in ("auto", "portable"):
-        raise InputError(f"NEEDLE_CPU must be auto or portable, not {choice!r}.")
-    if choice == "portable":
-        return Cpu("portable", "generic", "")
-    try:
-        features = binding.get_host_cpu_features()
-    except RuntimeError:  # LLVM cannot list them on every Arm system.
-        features = binding.FeatureMap()
-    triple = binding.get_process_triple()
-    if triple.startswith(("aarch64", "arm64")):
-        if "apple" in triple:
-            features["dotprod"] = True
-        path = "neon-dotprod" if features.get("dotprod") else "neon"
-    else:
-        path = "avx2" if features.get("avx2") else "portable"
-    return Cpu(path, binding.get_host_cpu_name(), features.flatten())
+    choice, paths = os.environ.get("NEEDLE_CPU") or "auto", available_paths()
+    if choice == "auto":
+        return next(iter(paths.values()))
+    if choice not in paths:
+        raise InputError(f"On this processor NEEDLE_CPU must be auto or one of {', '.join(paths)}, not {choice!r}.")
+    return paths[choice]

@@ -4,9 +4,8 @@ from typing import NamedTuple
 
 from needle_core.engine.tensors import BYTE_LIMIT, BYTE_NORM_LIMIT, GROUPS
 
-LANES = 8  # Floats in a vector. Every value is padded to whole vectors.
-PANEL = 16  # Output columns that one tile of a matrix product computes.
-CHUNK = 40  # The most tokens that pass over a panel while it is in the nearest cache.
+LANES = 16  # Floats in a vector, however many registers they take. Every value is padded to whole vectors.
+CHUNK = 48  # The most tokens that pass over a panel while it is in the nearest cache.
 PAGE = 32  # Tokens in a page of keys and values.
 QUERY_TILE = 6  # Queries that share one pass over the keys.
 

@@ -35,7 +35,8 @@ def target_machine() -> binding.TargetMachine:
     binding.initialize_native_target()
     binding.initialize_native_asmprinter()
     target = binding.Target.from_triple(binding.get_process_triple())
-    return target.create_target_machine(host_cpu().name, host_cpu().features, opt=3, jit=True)
+    features = ",".join(f"+{feature}" for feature in host_cpu().features)
+    return target.create_target_machine(host_cpu().target, features, opt=3, jit=True)
 
 
 @once

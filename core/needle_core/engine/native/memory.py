@@ -16,7 +16,7 @@ def round_up(count: int, multiple: int) -> int:
 
 def aligned_zeros(shape: int | tuple[int, ...], dtype: DTypeLike = np.float32) -> NDArray[Any]:
     size = (shape if isinstance(shape, int) else math.prod(shape)) * np.dtype(dtype).itemsize
-    raw = np.zeros(round_up(size, LINE) + LINE, np.uint8)
+    raw = np.zeros(round_up(size, LINE) + 2 * LINE, np.uint8)  # Kernels may read a vector past the end.
     start = -raw.ctypes.data % LINE
     return raw[start : start + size].view(dtype).reshape(shape)
 

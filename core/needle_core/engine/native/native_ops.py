@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from needle_core.engine.native.layout import FORMATS, LANES, PAGE, PANEL, QUERY_TILE
+from needle_core.engine.native.layout import FORMATS, LANES, PAGE, QUERY_TILE
 from needle_core.engine.native.memory import aligned_copy, round_up
 from needle_core.engine.native.packing import pack_matrices, runnable
 from needle_core.engine.native.program import (
@@ -29,7 +29,7 @@ from needle_core.engine.operations import Heads
 from needle_core.engine.runtime import MAX_ROLLBACK, Floats
 from needle_core.engine.tensors import QuantizedMatrix, Tensor
 
-_UNSHARED_PANELS = 2  # A matrix this small takes less time than threads take to meet.
+_UNSHARED_ROWS = 32  # A matrix this small takes less time than threads take to meet.
 # A thread that keeps to its own tokens exchanges nothing, but reads every weight. This many tokens make that pay.
 _OWN_TOKENS = {2: 1, 4: 2, 8: 4}
 
@@ -56,7 +56,7 @@ class NativeOps:
     def __init__(self, max_tokens: int) -> None:
         self.recording = Recording()
         self.max_tokens = max_tokens
-        self.page_size = 0  # Numbers of 16 bits: the keys and values for PAGE tokens.
+        self.page_size = 0  # Words of 32 bits: the keys and values for PAGE tokens.
         self.tails_size = 0  # Floats of recent inputs to the convolutions.
 
     def new(self, width: int, room: int = 0) -> Value:
@@ -104,12 +104,12 @@ class NativeOps:
 
     def _multiply(self, x: Value, matrices: list[QuantizedMatrix]) -> list[Value]:
         codes, scales, levels, bits, starts = pack_matrices(matrices)
-        panels, groups, _ = scales.shape
+        panels, groups, panel = scales.shape
         padded = self.resize(x, _padded_columns(matrices[0]))
         quantized = self.step("quantize", groups * FORMATS[bits].group_words, padded, groups, bits)
-        out = self.new(panels * PANEL)
-        weights = codes, scales, levels, groups, bits, self._scratch(PANEL * padded.width // 4)
-        if panels <= _UNSHARED_PANELS:
+        out = self.new(panels * panel)
+        weights = codes, scales, levels, groups, bits, self._scratch(panel * padded.width // 4)
+        if panels * panel <= _UNSHARED_ROWS:
             self.recording.for_each_token("multiply", out, quantized, 0, 0, panels, 1, *weights)
         else:
             self.recording.across_tokens(
@@ -119,7 +119,7 @@ class NativeOps:
 
     def project(self, x: Value, matrix: Floats) -> Value:
         depth, width = matrix.shape
-        if width % PANEL:
+        if width % LANES:
             return self.step("dots", width, x, _operand(matrix.T), width, depth)
         return self.mix(x, matrix, width)
 
@@ -149,13 +149,14 @@ class NativeOps:
         return self.step("convolve", x.width, *source, STRIDE, _operand(taps), len(taps), dilation)
 
     def rope(self, x: Value, head_width: int, theta: float) -> Value:
-        return self.step("rope", x.width, x, RECORD, _turns(head_width, theta, self.max_tokens), head_width, x.width)
+        turns = _turns(head_width, theta, self.max_tokens)
+        return self.step("rope", x.width, x, RECORD, turns, head_width, x.width, room=x.width + LANES)
 
     def attention(self, q: Value, k: Value, v: Value, heads: Heads) -> Value:
         key_width, value_width = k.width // heads.groups, v.width // heads.groups
         # An encoder sees its whole text at once, so each layer can reuse the last one's space.
         slot = self.page_size if heads.causal else 0
-        self.page_size = slot + PAGE * (k.width + v.width)
+        self.page_size = slot + PAGE // 2 * (k.width + v.width)
         sharing = heads.queries // heads.groups
         step = np.array([slot, heads.groups, sharing, key_width, value_width, heads.causal, heads.window, heads.band])
         scratch = self._scratch(QUERY_TILE * (key_width + value_width + self.max_tokens + 2 * PAGE))

@@ -7,7 +7,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from needle_core.engine.native.layout import FORMATS, LANES, PANEL
+from needle_core.engine.native.cpu import host_cpu
+from needle_core.engine.native.layout import FORMATS
 from needle_core.engine.native.memory import round_up
 from needle_core.engine.runtime import Floats
 from needle_core.engine.tensors import Bytes, QuantizedMatrix, Tensor, quantize_to_bytes
@@ -18,8 +19,8 @@ _LEVEL_TOLERANCE = 0.005
 class Packed(NamedTuple):
     """Matrices of one format, stacked."""
 
-    codes: np.ndarray  # [panels, 32-bit words of a row, PANEL]
-    scales: Floats  # [panels, groups, PANEL]
+    codes: np.ndarray  # [panels, 32-bit words of a row, panel]
+    scales: Floats  # [panels, groups, panel]
     levels: Bytes
     bits: int
     starts: list[int]  # Each matrix's first row.
@@ -36,16 +37,16 @@ def runnable(matrix: Tensor) -> QuantizedMatrix:
 
 def pack_matrices(matrices: Sequence[QuantizedMatrix]) -> Packed:
     """The result is made of views where it can be: a program copies them into place."""
-    first = matrices[0]
-    *starts, rows = accumulate((round_up(matrix.shape[0], LANES) for matrix in matrices), initial=0)
+    first, panel = matrices[0], host_cpu().panel
+    *starts, rows = accumulate((matrix.shape[0] for matrix in matrices), initial=0)
 
     def interleave(parts: Sequence[np.ndarray]) -> np.ndarray:
         stacked = parts[0]
-        if len(stacked) != round_up(rows, PANEL):
-            stacked = np.zeros((round_up(rows, PANEL), stacked.shape[1]), stacked.dtype)
+        if len(stacked) != round_up(rows, panel):
+            stacked = np.zeros((round_up(rows, panel), stacked.shape[1]), stacked.dtype)
             for start, part in zip(starts, parts, strict=True):
                 stacked[start : start + len(part)] = part
-        return stacked.reshape(-1, PANEL, stacked.shape[1]).transpose(0, 2, 1)
+        return stacked.reshape(-1, panel, stacked.shape[1]).transpose(0, 2, 1)
 
     codes = interleave([matrix.codes.view(np.uint32) for matrix in matrices])
     scales = interleave([np.asarray(matrix.scales, np.float32) for matrix in matrices])

@@ -1,33 +1,33 @@
 """Attention over paged keys and values.
 
-For each group of heads, a page holds keys as [key width, PAGE] and then values as [PAGE, value width], in bfloat16.
+Keys and values are bfloat16, two to a word. For each group of heads, a page holds keys as [key width / 2, PAGE] words
+and then values as [PAGE / 2, value width] words: either way, a word holds two terms of one sum.
 """
 
 import math
 from typing import Any
 
-from needle_core.engine.native.kernels.base import Floats, Ints, halves_at, helper, ints_at, kernel
-from needle_core.engine.native.kernels.dense import multiply_rows_by_halves
-from needle_core.engine.native.kernels.vectors import (
-    exponentiate,
-    maximum,
-    peak_of,
-    scale_into,
-    splat,
-    total,
-    upper_half,
+from llvmlite import ir
+
+from needle_core.engine.native.kernels.base import (
+    I16,
+    I32,
+    Floats,
+    Ints,
+    advance,
+    call,
+    emitted,
+    filled,
+    floats_at,
+    helper,
+    ints_at,
+    kernel,
+    read,
+    write,
 )
-from needle_core.engine.native.layout import (
-    AFTER,
-    LANES,
-    PAGE,
-    PAGES,
-    PANEL,
-    PINNED,
-    POSITION,
-    QUERY_TILE,
-    RECORD_SIZE,
-)
+from needle_core.engine.native.kernels.dense import multiply_rows_by_pairs
+from needle_core.engine.native.kernels.vectors import INTEGERS, exponentiate, maximum, peak_of, scale_into, splat, total
+from needle_core.engine.native.layout import AFTER, LANES, PAGE, PAGES, PINNED, POSITION, QUERY_TILE, RECORD_SIZE
 
 # The integers that describe an attention step, in the order that `NativeOps.attention` stores them.
 _SLOT, _GROUPS, _SHARING, _KEY_WIDTH, _VALUE_WIDTH, _CAUSAL, _WINDOW, _BAND = range(8)
@@ -35,18 +35,35 @@ _SLOT, _GROUPS, _SHARING, _KEY_WIDTH, _VALUE_WIDTH, _CAUSAL, _WINDOW, _BAND = ra
 
 @helper
 def _keys(record: Any, step: Any, position: int, group: int) -> Any:
-    group_size = PAGE * (step[_KEY_WIDTH] + step[_VALUE_WIDTH])
-    return halves_at(ints_at(record[PAGES])[position // PAGE]) + step[_SLOT] + group * group_size
+    group_words = PAGE // 2 * (step[_KEY_WIDTH] + step[_VALUE_WIDTH])
+    return floats_at(ints_at(record[PAGES])[position // PAGE]) + step[_SLOT] + group * group_words
 
 
 @helper
 def _values(record: Any, step: Any, position: int, group: int) -> Any:
-    return _keys(record, step, position, group) + PAGE * step[_KEY_WIDTH]
+    return _keys(record, step, position, group) + PAGE // 2 * step[_KEY_WIDTH]
 
 
-@helper
-def _interleaved(column: int) -> int:
-    return column - column % PANEL + column % LANES * 2 + column % PANEL // LANES
+def _bfloats(builder: ir.IRBuilder, source: ir.Value) -> ir.Value:
+    """Round a vector of floats to their upper halves."""
+    return builder.lshr(builder.add(read(builder, INTEGERS, source), filled(INTEGERS, 0x8000)), filled(INTEGERS, 16))
+
+
+@emitted(None)
+def _store_key(builder: ir.IRBuilder, column: ir.Value, source: ir.Value) -> None:
+    halves = builder.trunc(_bfloats(builder, source), ir.VectorType(I16, LANES))
+    pairs = builder.bitcast(halves, ir.VectorType(I32, LANES // 2))
+    for line in range(LANES // 2):
+        write(builder, advance(builder, column, line * PAGE), builder.extract_element(pairs, I32(line)))
+
+
+@emitted(None)
+def _store_value(builder: ir.IRBuilder, line: ir.Value, source: ir.Value, half: ir.Value) -> None:
+    """Write one half of each word. Another thread may be writing the other."""
+    halves = builder.bitcast(_bfloats(builder, source), ir.VectorType(I16, 2 * LANES))
+    target = advance(builder, builder.bitcast(line, I16.as_pointer()), half)
+    alternate = ir.VectorType(ir.IntType(1), 2 * LANES)([1, 0] * LANES)
+    call(builder, f"llvm.masked.store.v{2 * LANES}i16.p0", ir.VoidType(), halves, target, I32(2), alternate)
 
 
 @kernel
@@ -55,12 +72,10 @@ def store_keys(k: Floats, v: Floats, record: Ints, step: Ints) -> None:
     column = record[POSITION] % PAGE
     for group in range(step[_GROUPS]):
         keys, values = _keys(record, step, record[POSITION], group), _values(record, step, record[POSITION], group)
-        for i in range(key_width):
-            keys[i * PAGE + _interleaved(column)] = upper_half(k[group * key_width + i])
-        for panel in range(0, value_width, PANEL):
-            source, target = v + group * value_width + panel, values + column * value_width + panel
-            for i in range(PANEL):
-                target[_interleaved(i)] = upper_half(source[i])
+        for i in range(0, key_width, LANES):
+            _store_key(keys + (i // 2 * PAGE + column), k + (group * key_width + i))
+        for i in range(0, value_width, LANES):
+            _store_value(values + (column // 2 * value_width + i), v + (group * value_width + i), column % 2)
 
 
 @helper
@@ -97,12 +112,12 @@ def _round_up(count: int, multiple: int) -> int:
 @helper
 def _score(scores: Any, pitch: int, queries: Any, count: int, record: Any, step: Any, group: int, view: Any) -> None:
     (start, gap, resume, stop), width = view, step[_KEY_WIDTH]
-    at = start
+    at, lines = start, width // 2
     while at < stop:
-        keys, columns = _keys(record, step, at, group), min(PAGE, _round_up(stop, PANEL) - at)
+        keys, columns = _keys(record, step, at, group), min(PAGE, _round_up(stop, LANES) - at)
         following = resume if at + PAGE == gap else at + PAGE
         upcoming = _keys(record, step, following, group) if following < stop else _values(record, step, start, group)
-        multiply_rows_by_halves(count, scores + at, pitch, queries, width, keys, PAGE, width, columns, False, upcoming)
+        multiply_rows_by_pairs(count, scores + at, pitch, queries, width, keys, PAGE, lines, columns, False, upcoming)
         at = following
 
 
@@ -110,7 +125,7 @@ def _score(scores: Any, pitch: int, queries: Any, count: int, record: Any, step:
 def _weigh(scores: Any, own_view: Any, view: Any) -> Any:
     """Turn one query's scores into weights, zero where it cannot see, and return their sum."""
     (own_start, own_gap, own_resume, own_stop), (start, gap, resume, stop) = own_view, view
-    end = _round_up(stop, PANEL)
+    end = _round_up(stop, LANES)
     _hide(scores, start, own_start)
     _hide(scores, own_gap, min(gap, own_resume))
     _hide(scores, max(own_gap, resume), own_resume)
@@ -124,10 +139,10 @@ def _blend(sums: Any, weights: Any, pitch: int, count: int, record: Any, step: A
     (start, gap, resume, stop), width = view, step[_VALUE_WIDTH]
     at = start
     while at < stop:
-        values, depth, begun = _values(record, step, at, group), min(PAGE, stop - at), at != start
+        values, lines, begun = _values(record, step, at, group), (min(PAGE, stop - at) + 1) // 2, at != start
         following = resume if at + PAGE == gap else at + PAGE
         upcoming = _values(record, step, following if following < stop else at, group)
-        multiply_rows_by_halves(count, sums, width, weights + at, pitch, values, width, depth, width, begun, upcoming)
+        multiply_rows_by_pairs(count, sums, width, weights + at, pitch, values, width, lines, width, begun, upcoming)
         at = following
 
 
@@ -141,7 +156,7 @@ def _attend(
     queries, sums = scratch, scratch + QUERY_TILE * key_width
     masses = sums + QUERY_TILE * value_width
     # An odd number of cache lines keeps the queries' scores out of each other's cache sets.
-    scores, pitch = masses + PANEL, _round_up(view[3], PANEL) | PANEL
+    scores, pitch = masses + LANES, _round_up(view[3], LANES) | LANES
 
     for query in range(count):
         source = q + query // heads * stride + (head + query % heads) * key_width

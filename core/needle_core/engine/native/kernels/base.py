@@ -1,7 +1,7 @@
 """What kernels are declared with. They take raw addresses: every shape was checked when the model was read."""
 
 import operator
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Sequence
 from typing import Annotated, Any
 
 import numba
@@ -92,6 +92,13 @@ def pick(builder: ir.IRBuilder, vector: ir.Value, lanes: Iterable[int]) -> ir.Va
     return builder.shuffle_vector(vector, vector, ir.VectorType(I32, len(indices))(indices))
 
 
+def join(builder: ir.IRBuilder, parts: Sequence[ir.Value]) -> ir.Value:
+    if len(parts) == 1:
+        return parts[0]
+    low, high = join(builder, parts[: len(parts) // 2]), join(builder, parts[len(parts) // 2 :])
+    return builder.shuffle_vector(low, high, ir.VectorType(I32, 2 * low.type.count)(list(range(2 * low.type.count))))
+
+
 def broadcast(builder: ir.IRBuilder, scalar: ir.Value, count: int) -> ir.Value:
     return pick(builder, builder.insert_element(ir.VectorType(scalar.type, 1)(None), scalar, I32(0)), [0] * count)
 
@@ -122,11 +129,6 @@ def multiply_add(builder: ir.IRBuilder, a: ir.Value, b: ir.Value, c: ir.Value) -
 @emitted(types.CPointer(types.float32))
 def floats_at(builder: ir.IRBuilder, address: ir.Value) -> ir.Value:
     return builder.inttoptr(address, F32.as_pointer())
-
-
-@emitted(types.CPointer(types.uint16))
-def halves_at(builder: ir.IRBuilder, address: ir.Value) -> ir.Value:
-    return builder.inttoptr(address, I16.as_pointer())
 
 
 @emitted(types.CPointer(types.int64))

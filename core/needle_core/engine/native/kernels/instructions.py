@@ -1,28 +1,31 @@
-"""The integer primitives that differ between instruction sets. All of them give the same whole numbers."""
+"""The integer primitives that differ between instruction sets. All of them give the same whole numbers.
+
+Their operands span a panel, and are cut into as many registers as that takes.
+"""
 
 from llvmlite import ir
 
 from needle_core.engine.native.cpu import host_cpu
-from needle_core.engine.native.kernels.base import I8, I16, I32, call, filled, pick
+from needle_core.engine.native.kernels.base import I8, I16, I32, call, filled, join, pick
 
-BYTES = ir.VectorType(I8, 32)
-SHORT_SUMS = ir.VectorType(I16, 16)
-SUMS = ir.VectorType(I32, 8)
+_PATH, _REGISTER_BYTES, PANEL = host_cpu().path, host_cpu().register_bytes, host_cpu().panel
 
-_PATH = host_cpu().path
+BYTES = ir.VectorType(I8, 4 * PANEL)
+SHORT_SUMS = ir.VectorType(I16, 2 * PANEL)
+SUMS = ir.VectorType(I32, PANEL)
 
 # Only AVX2 gains from sums of 16 bits: widening them costs it as much as the multiplication.
 HAS_SHORT_SUMS = _PATH == "avx2"
+# Tokens that share each load of weights. VNNI needs more sums in flight, to hide its latency.
+TOKEN_TILE = 6 if _PATH.endswith("vnni") else 4
 
 
 def look_up(builder: ir.IRBuilder, table: ir.Value, indices: ir.Value) -> ir.Value:
-    """Replace each of 32 indices by its byte from a table of 16."""
-    if _PATH == "avx2":
-        return call(builder, "llvm.x86.avx2.pshuf.b", BYTES, pick(builder, table, [*range(16)] * 2), indices)
-    if _PATH.startswith("neon"):
-        halves = _halves(builder, indices)
-        return _join(builder, [call(builder, "llvm.aarch64.neon.tbl1.v16i8", table.type, table, h) for h in halves])
-    choices = [pick(builder, table, [entry] * 32) for entry in range(16)]
+    """Replace each index by its byte from a table of 16."""
+    if _PATH != "portable":
+        name = {64: "x86.avx512.pshuf.b.512", 32: "x86.avx2.pshuf.b", 16: "aarch64.neon.tbl1.v16i8"}[_REGISTER_BYTES]
+        return _by_register(builder, name, BYTES, pick(builder, table, (i % 16 for i in range(BYTES.count))), indices)
+    choices = [pick(builder, table, [entry] * BYTES.count) for entry in range(16)]
     for bit in range(4):
         is_set = builder.icmp_unsigned("!=", builder.and_(indices, filled(BYTES, 1 << bit)), BYTES(None))
         choices = [builder.select(is_set, high, low) for low, high in zip(choices[::2], choices[1::2], strict=True)]
@@ -30,14 +33,16 @@ def look_up(builder: ir.IRBuilder, table: ir.Value, indices: ir.Value) -> ir.Val
 
 
 def accumulate(builder: ir.IRBuilder, sums: ir.Value, weights: ir.Value, x: ir.Value) -> ir.Value:
-    """Add the products of 32 weights from 0 to 127 and 32 signed bytes, four neighbours to each row's sum."""
+    """Add the products of weights from 0 to 127 and signed bytes, four neighbours to each row's sum."""
+    if _PATH.endswith("vnni"):
+        words = (builder.bitcast(operand, SUMS) for operand in (weights, x))
+        return _by_register(builder, f"x86.avx512.vpdpbusd.{8 * _REGISTER_BYTES}", SUMS, sums, *words)
     if _PATH == "avx2":
-        pairs = call(builder, "llvm.x86.avx2.pmadd.ub.sw", SHORT_SUMS, weights, x)
+        pairs = _by_register(builder, "x86.avx2.pmadd.ub.sw", SHORT_SUMS, weights, x)
         return builder.add(sums, pairs if sums.type == SHORT_SUMS else widen(builder, pairs))
     if _PATH == "neon-dotprod":
-        halves = zip(*(_halves(builder, vector) for vector in (sums, weights, x)), strict=True)
-        return _join(builder, [call(builder, "llvm.aarch64.neon.sdot.v4i32.v16i8", h[0].type, *h) for h in halves])
-    shorts = ir.VectorType(I16, 32)
+        return _by_register(builder, "aarch64.neon.sdot.v4i32.v16i8", SUMS, sums, weights, x)
+    shorts = ir.VectorType(I16, BYTES.count)
     products = builder.mul(builder.sext(weights, shorts), builder.sext(x, shorts))
     return builder.add(sums, widen(builder, _add_neighbours(builder, products)))
 
@@ -47,22 +52,23 @@ def widen(builder: ir.IRBuilder, sums: ir.Value) -> ir.Value:
     if sums.type == SUMS:
         return sums
     if _PATH == "avx2":
-        return call(builder, "llvm.x86.avx2.pmadd.wd", SUMS, sums, filled(SHORT_SUMS, 1))
+        return _by_register(builder, "x86.avx2.pmadd.wd", SUMS, sums, filled(SHORT_SUMS, 1))
     if _PATH == "neon":
-        name, quad = "llvm.aarch64.neon.saddlp.v4i32.v8i16", ir.VectorType(I32, 4)
-        return _join(builder, [call(builder, name, quad, half) for half in _halves(builder, sums)])
-    return _add_neighbours(builder, builder.sext(sums, ir.VectorType(I32, 16)))
+        return _by_register(builder, "aarch64.neon.saddlp.v4i32.v8i16", SUMS, sums)
+    return _add_neighbours(builder, builder.sext(sums, ir.VectorType(I32, SHORT_SUMS.count)))
 
 
 def _add_neighbours(builder: ir.IRBuilder, x: ir.Value) -> ir.Value:
     return builder.add(*(pick(builder, x, range(start, x.type.count, 2)) for start in (0, 1)))
 
 
-def _halves(builder: ir.IRBuilder, x: ir.Value) -> list[ir.Value]:
-    half = x.type.count // 2
-    return [pick(builder, x, range(start, start + half)) for start in (0, half)]
+def _by_register(builder: ir.IRBuilder, intrinsic: str, returns: ir.VectorType, *operands: ir.Value) -> ir.Value:
+    count = BYTES.count // _REGISTER_BYTES
 
+    def register(x: ir.Value, index: int) -> ir.Value:
+        size = x.type.count // count
+        return pick(builder, x, range(index * size, (index + 1) * size))
 
-def _join(builder: ir.IRBuilder, halves: list[ir.Value]) -> ir.Value:
-    count = 2 * halves[0].type.count
-    return builder.shuffle_vector(*halves, ir.VectorType(I32, count)(list(range(count))))
+    part = ir.VectorType(returns.element, returns.count // count)
+    parts = [call(builder, f"llvm.{intrinsic}", part, *(register(x, i) for x in operands)) for i in range(count)]
+    return join(builder, parts)

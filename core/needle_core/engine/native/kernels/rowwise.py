@@ -7,6 +7,7 @@ from needle_core.engine.native.kernels.base import Doubles, Floats, Ints, Words,
 from needle_core.engine.native.kernels.vectors import (
     exp,
     exponentiate,
+    first_lanes,
     fma,
     inner_product,
     load,
@@ -88,8 +89,8 @@ def gelu(out: Floats, x: Floats, width: int) -> None:
 @kernel
 def softmax(out: Floats, x: Floats, width: int) -> None:
     for i in range(0, width, LANES):
-        store(out + i, load(x + i))
-    mass = splat(total(exponentiate(out, 0, width, peak_of(x, 0, width), splat(0.0))))
+        store(out + i, first_lanes(load(x + i), width - i, splat(-math.inf)))
+    mass = splat(total(exponentiate(out, 0, width, peak_of(out, 0, width), splat(0.0))))
     for i in range(0, width, LANES):
         store(out + i, load(out + i) / mass)
 
@@ -154,16 +155,20 @@ def _balance(matrix: Any, row_scales: Any, column_scales: Any, size: int) -> Non
 
 @kernel
 def rope(out: Floats, x: Floats, record: Ints, table: Floats, head_width: int, width: int) -> None:
-    """Each row of the table holds a position's cosines, then its sines."""
+    """Each row of the table holds a position's cosines, then its sines.
+
+    Half a head may end inside a vector. What spills over is overwritten by the next half, or lands in spare room.
+    """
     half = head_width // 2
-    turn = table + record[POSITION] * head_width
+    cosines = table + record[POSITION] * head_width
+    sines = cosines + half
     for index in range(width // head_width):
-        head = index * head_width
+        first, target = x + index * head_width, out + index * head_width
+        second = first + half
         for i in range(0, half, LANES):
-            cos, sin = load(turn + i), load(turn + half + i)
-            first, second = load(x + head + i), load(x + head + half + i)
-            store(out + head + i, first * cos - second * sin)
-            store(out + head + half + i, second * cos + first * sin)
+            store(target + i, load(first + i) * load(cosines + i) - load(second + i) * load(sines + i))
+        for i in range(0, half, LANES):
+            store(target + half + i, load(second + i) * load(cosines + i) + load(first + i) * load(sines + i))
 
 
 @kernel

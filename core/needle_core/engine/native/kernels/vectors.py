@@ -1,4 +1,4 @@
-"""A Numba type for eight floats, with arithmetic that never depends on the optimiser's choices."""
+"""A Numba type for sixteen floats, with arithmetic that never depends on the optimiser's choices."""
 
 import math
 import operator
@@ -13,7 +13,6 @@ from numba.extending import models, register_model, type_callable
 
 from needle_core.engine.native.kernels.base import (
     F32,
-    I16,
     I32,
     broadcast,
     emitted,
@@ -72,10 +71,11 @@ def greatest(builder: ir.IRBuilder, x: ir.Value) -> ir.Value:
     return fold(builder, partial(larger, builder), x)
 
 
-@emitted(types.uint16)
-def upper_half(builder: ir.IRBuilder, number: ir.Value) -> ir.Value:
-    """Round a float to bfloat16."""
-    return builder.trunc(builder.lshr(builder.add(builder.bitcast(number, I32), I32(0x8000)), I32(16)), I16)
+@emitted(_vector)
+def first_lanes(builder: ir.IRBuilder, x: ir.Value, count: ir.Value, rest: ir.Value) -> ir.Value:
+    """Keep `count` lanes of `x`, and take the others from `rest`."""
+    counts = broadcast(builder, builder.trunc(count, I32), LANES)
+    return builder.select(builder.icmp_signed("<", INTEGERS(list(range(LANES))), counts), x, rest)
 
 
 store = emitted(None)(write)
