@@ -1,5 +1,6 @@
 """The `needle-adapters` command. Each subcommand imports what it needs, so that `--help` is instant."""
 
+import io
 import json
 import sys
 from argparse import Namespace
@@ -14,6 +15,8 @@ from needle_core.types.errors import InputError, NeedleError, NoThresholdError
 def main(arguments: Sequence[str] | None = None) -> int:
     """Return 0, or 1 if a limit or check was not met, or 2 on an error."""
     options = build_parser().parse_args(arguments)
+    if isinstance(sys.stdout, io.TextIOWrapper):  # A pipe on Windows has a code page that lacks most characters.
+        sys.stdout.reconfigure(errors="backslashreplace")
     commands = {"call": _call, "eval": _eval, "report": _report, "tune": _tune, "fetch": _fetch, "check": _check}
     try:
         return int(commands[options.command](options) or 0)
@@ -32,7 +35,7 @@ def _call(options: Namespace) -> None:
         shown = {"decision": decision, "proposal": proposal.to_dict()}
     else:
         shown = {key: decision[key] for key in ("action", "calls", "reason", "confidence", "model")}
-    print(json.dumps(shown, indent=2, ensure_ascii=False))
+    print(json.dumps(shown, indent=2, ensure_ascii=sys.stdout.encoding not in ("utf-8", "UTF-8", None)))
 
 
 def _eval(options: Namespace) -> bool:

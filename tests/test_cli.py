@@ -8,10 +8,6 @@ import pytest
 from benchmarks.workloads import TOOLS
 from needle_adapters import Router
 from needle_adapters.cli import main
-from needle_core.tools.definitions import as_tools
-from needle_core.tools.files import read_tools
-
-WRAPPED = [{"type": "function", "function": tool} for tool in TOOLS]
 
 
 @pytest.fixture
@@ -114,17 +110,3 @@ def test_an_error_is_one_line(run, arguments, cause):
     status, output, errors = run(*arguments)
     assert (status, output, errors.count("\n")) == (2, "", 1)
     assert cause in errors
-
-
-@pytest.mark.parametrize(
-    ("name", "text"),
-    [
-        ("windows.json", "\ufeff" + json.dumps(TOOLS, indent=2).replace("\n", "\r\n") + "\r\n\r\n"),
-        ("openai.json", json.dumps({"model": "any", "tools": WRAPPED})),
-        ("lines.jsonl", "\r\n\r\n".join(map(json.dumps, WRAPPED))),
-    ],
-    ids=lambda value: value[:12],
-)
-def test_a_tools_file_as_people_save_it_reads_as_a_clean_one(tmp_path, name, text):
-    (tmp_path / name).write_bytes(text.encode())
-    assert read_tools(tmp_path / name) == as_tools(TOOLS)

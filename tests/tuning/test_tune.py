@@ -208,3 +208,16 @@ def test_other_files_are_never_replaced(examples, tmp_path, llama):
 def test_a_bad_option_is_named(examples, tmp_path, option):
     with pytest.raises(InputError, match=f"(?i){next(iter(option))}"):
         tune(examples, tmp_path / "model.cact", model=TINY, **QUICK | option)
+
+
+def test_a_format_1_checkpoint_resumes(tmp_path, monkeypatch):
+    folder, steps, step = (
+        shutil.copytree(TINY.parent / "format1" / "tuning", tmp_path / "run"),
+        [],
+        torch.optim.AdamW.step,
+    )
+    monkeypatch.setattr(torch.optim.AdamW, "step", lambda self: steps.append(step(self)))
+    options = QUICK | {"tools": json.loads((folder / "tools.json").read_text()), "rank": 1}
+    tuned = tune(folder / "examples.jsonl", folder / "model.cact", model=TINY, **options)
+    assert len(steps) == 6 - 2
+    assert tuned.after.outcomes[0].proposal.tools[0].effect == "reads"

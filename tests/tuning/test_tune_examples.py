@@ -4,13 +4,16 @@ from random import Random
 import pytest
 import torch
 
-from needle_adapters import InputError, Needle
+from needle_adapters import Call, InputError, Needle, Proposal, Turn
+from needle_core.agent.journal import Journal
 from needle_core.engine.formats.cact import read_archive
 from needle_core.engine.pytorch.runtime import to_torch
 from needle_core.models.loading import load_model
+from needle_core.tools.definitions import as_tools
 from needle_core.tuning.training_batches import Sample, merge, pad
 from needle_core.tuning.tune_examples import as_samples, training_and_validation
 from needle_core.tuning.tune_training import BATCH_SAMPLES, BATCH_TOKENS, plan
+from needle_core.types.conversation import Conversation, current_request
 from recipes.tiny_needle.tools import TOOLS
 
 TIMER = {"name": "set_timer", "arguments": {"minutes": 5}}
@@ -126,3 +129,22 @@ def test_a_tree_gives_the_states_of_separate_sequences(small_archive):
     )
     assert len(tree.tokens) == sum(sample.length - 1 for sample in samples) - 60 - 50 - 10
     assert torch.equal(tree.targets, padded.targets) and torch.allclose(ours, theirs, atol=2e-3)
+
+
+def test_a_journal_trains_on_labels_and_on_a_few_of_its_closing_steps(tmp_path):
+    journal, tools, call = Journal(tmp_path / "decisions.jsonl"), as_tools(TOOLS), Call(**TIMER)
+    journal.step(Conversation("never checked"), tools, Proposal([call]))
+    for n in range(10):
+        journal.fallback(journal.step(Conversation(f"timer {n}"), tools, Proposal([])), [call])
+        after = Conversation(None, (Turn(f"timer {n}", (call,), ("ok",)),))
+        journal.fallback(journal.step(after, tools, skipped="begun"), [], "It is running.")
+    trained, held = read(journal.path, tools=())
+    assert sorted(len(example.calls) for example in trained + held) == [0] * 2 + [1] * 10
+    assert not {current_request(each.conversation) for each in trained} & {
+        current_request(each.conversation) for each in held
+    }
+
+
+def test_a_list_on_one_line_is_split_by_its_items(tmp_path):
+    (tmp_path / "list.json").write_text(json.dumps([chat(f"timer {n}") for n in range(10)]))
+    assert [len(part) for part in read(tmp_path / "list.json")] == [16, 4]

@@ -66,7 +66,7 @@ class Entries:
 
 def is_journal(text: str) -> bool:
     """Its first line may be torn, so any line's opening will do."""
-    return bool(re.search(r'^{"journal":\d+,"kind":', text, re.MULTILINE))
+    return bool(re.search(r'^{"journal": ?\d+, ?"kind":', text, re.MULTILINE))
 
 
 def parse_journal(lines: Iterable[str], name: str) -> Entries:

@@ -8,12 +8,13 @@ from os import PathLike
 from typing import Any
 
 from needle_core.agent.journal_reading import is_journal, parse_journal
-from needle_core.evaluation.example_files import EXPECTED, place, read_text, rows
+from needle_core.tools.json_files import place, read_text, rows
 from needle_core.types.conversation import Call, Conversation, Turn
 from needle_core.types.errors import InputError
 
 JOURNAL = "journal"  # The `source` of a journal's examples.
 
+_EXPECTED = 'Examples are JSON, one object a line or in one list, such as {"query": "...", "answers": []}'
 _CALL_KEYS = {"name", "arguments", "id", "call_id", "type", "index"}
 _MESSAGE_CALL_KEYS = ("tool_calls", "function_call")
 
@@ -44,7 +45,7 @@ def read_examples(path: str | PathLike[str]) -> list[Example]:
     if is_journal(text):
         return _from_journal(text, str(path))
     examples: list[Example] = []
-    for row, line, item in rows(text, str(path)):
+    for row, line, item in rows(text, str(path), _EXPECTED):
         try:
             examples += [replace(example, line=line, item=item) for example in _from_row(row)]
         except json.JSONDecodeError as error:
@@ -69,7 +70,7 @@ def _from_journal(text: str, name: str) -> list[Example]:
 
 def _from_row(row: Any) -> list[Example]:
     if not isinstance(row, dict):
-        raise ValueError(f"a row must be a JSON object. {EXPECTED}")
+        raise ValueError(f"a row must be a JSON object. {_EXPECTED}")
     if not row.keys() & {"query", "messages", "history"}:
         raise ValueError(f'a row needs "query" and "answers", or "messages"; this has {list(row)!r:.100}')
     tools = tuple(_objects(row, "tools") or _objects(row, "functions"))

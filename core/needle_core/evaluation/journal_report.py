@@ -11,10 +11,10 @@ import numpy as np
 
 from needle_core.agent.journal_reading import Entries, Entry, is_journal, parse_journal
 from needle_core.evaluation import scoring
-from needle_core.evaluation.example_files import read_text
 from needle_core.evaluation.examples import Example
 from needle_core.evaluation.report import Share, counts_text, sections_text, share_of
 from needle_core.tools.definitions import as_tools
+from needle_core.tools.json_files import read_text
 from needle_core.types.conversation import current_request, current_turns
 from needle_core.types.errors import InputError
 

@@ -4,19 +4,18 @@ import hashlib
 import math
 import os
 from collections.abc import Iterable
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from pathlib import Path
 from random import Random
 from typing import Any
 
 from needle_core.agent.needle import Needle
 from needle_core.engine.hub.store import ModelName, calibration_beside
-from needle_core.evaluation.calibration import fit_confidence
 from needle_core.evaluation.report import Report, evaluate
 from needle_core.gates.confidence import calibration_of, save_calibration
-from needle_core.gates.router import Router
 from needle_core.models.loading import load_model, torch_backend
 from needle_core.tuning.destination import check_place, staged
+from needle_core.tuning.tune_calibration import calibrated, judged
 from needle_core.types.calibration import Calibration
 from needle_core.types.errors import InputError
 
@@ -38,7 +37,11 @@ class Tuned:
     def __str__(self) -> str:
         verdict = [] if self.after.accuracy > self.before.accuracy else ["The tuned model is no better than its base."]
         scores = [f"Right before tuning: {self.before.accuracy}", f"Right after tuning:  {self.after.accuracy}"]
-        return "\n".join([f"Wrote {self.path}", *scores, *verdict])
+        routing = (
+            f"From a confidence of {self.calibration.execute_from:.2f}, {self.after.right_executions} of the wanted "
+            f"calls run; before, {self.before.right_executions} did."
+        )
+        return "\n".join([f"Wrote {self.path}", *scores, routing, *verdict])
 
 
 def tune(
@@ -62,7 +65,7 @@ def tune(
     """Tune a model with LoRA, and write it quantised. An interrupted run resumes when it is called again.
 
     Args:
-        examples: A JSONL file, in the makers' or OpenAI's chat format.
+        examples: A file in the makers' or OpenAI's chat format, or a journal.
         output: A `.cact` file for Needle, and a folder for a Llama-architecture model.
         model: The model to start from.
         tools: The tools of the rows that list none.
@@ -98,12 +101,10 @@ def tune(
         fit(tuning, steps, rate, checkpoint, progress)
         tuning.export(draft)
         after = evaluate(Needle(model=draft, threads=threads), held, progress=progress)
-        calibration = fit_confidence(after.outcomes, prior=calibration_of(base))
+        calibration = calibrated(after, prior=calibration_of(base))
         save_calibration(calibration, calibration_beside(draft))
     checkpoint.path.unlink(missing_ok=True)
-    router = Router(calibration=calibration)
-    judged = Report([replace(outcome, decision=router.judge(outcome.proposal)) for outcome in after.outcomes])
-    return Tuned(output, before, judged, calibration)
+    return Tuned(output, before, judged(after, calibration), calibration)
 
 
 def _check_settings(validation: object, epochs: object, rank: object, rate: object, seed: object) -> None:

@@ -1,8 +1,9 @@
 """A user's examples: checked, split, and laid out as the model will meet them."""
 
 from collections import defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
+from itertools import count
 from os import PathLike
 from random import Random
 from typing import Any
@@ -10,18 +11,23 @@ from typing import Any
 from needle_core.decoding.answering import shortlists
 from needle_core.decoding.prompts import training_ids
 from needle_core.decoding.prompts.needle import REPLY_CHARACTERS
-from needle_core.evaluation.examples import Example, read_examples
+from needle_core.evaluation.examples import JOURNAL, Example, read_examples
+from needle_core.evaluation.labels import without_nulls
 from needle_core.gates.form import check_form
 from needle_core.models.model import Model
-from needle_core.tools.definitions import as_tools
+from needle_core.tools.definitions import as_schema, as_tools
 from needle_core.tools.schemas import compact_json
 from needle_core.tuning.training_batches import Sample
 from needle_core.types.conversation import MAX_REQUEST_CHARACTERS, MAX_SYSTEM_CHARACTERS, Conversation, Turn, check_text
 from needle_core.types.errors import InputError, NeedleError
-from needle_core.types.tool import Tool
+from needle_core.types.tool import Schema, Tool
 
 MAX_EXAMPLE_TOKENS = 4096  # Training keeps about 2 MB for each token of a 135M-parameter model.
 
+# A journal has a closing step for nearly every request. They all teach the same, so one in this many is enough.
+CLOSING_STEPS = 5
+
+# Training needs no more of a tool, and a checkpoint's key is made from just these.
 _TOOL_FIELDS = ("name", "description", "parameters", "triggers")
 
 
@@ -34,41 +40,52 @@ def training_and_validation(
 ) -> tuple[list[Example], list[Example]]:
     """Return the examples to train on and those to score on, which have no request in common."""
     offered = as_tools(tools)
-    examples = _read_checked(path, offered, system)
+    specs = tuple({field: getattr(tool, field) for field in _TOOL_FIELDS} for tool in offered)
+    examples = _read_checked(path, specs, system)
     if isinstance(validation, float):
-        return _split(examples, validation, rng)
-    held = _read_checked(validation, offered, system)
-    seen = {_requests(example.conversation) for example in examples}
-    if repeated := next((example for example in held if _requests(example.conversation) in seen), None):
-        raise InputError(f"{validation}, line {repeated.line}: this request is also in {path}, so it cannot score it.")
-    return examples, held
+        examples, held = _split(examples, validation, rng)
+    else:
+        held = _read_checked(validation, specs, system)
+        seen = {_requests(example.conversation) for example in examples}
+        if repeated := next((example for example in held if _requests(example.conversation) in seen), None):
+            raise InputError(f"{validation}, {repeated.place}: this request is also in {path}, so it cannot score it.")
+    with_effects = tuple(map(as_schema, offered))
+    return examples, [replace(example, tools=with_effects) if example.tools is specs else example for example in held]
 
 
-def _read_checked(path: str | PathLike[str], tools: Sequence[Tool], system: str | None) -> list[Example]:
+def _read_checked(path: str | PathLike[str], tools: tuple[Schema, ...], system: str | None) -> list[Example]:
     """Read examples, give `tools` and `system` to those without, and refuse answers that the grammar would forbid."""
-    specs = tuple({field: getattr(tool, field) for field in _TOOL_FIELDS} for tool in tools)
     examples = []
-    for row in read_examples(path):
+    for row in _with_fewer_closings(read_examples(path)):
         conversation = replace(row.conversation, system=row.conversation.system or system or "")
-        examples.append(example := replace(row, tools=row.tools or specs, conversation=conversation))
         try:
             check_text("request", conversation.request or "", MAX_REQUEST_CHARACTERS)
             check_text("system text", conversation.system, MAX_SYSTEM_CHARACTERS)
-            if not example.tools:
+            if not (offered := as_tools(row.tools or tools)):
                 raise InputError('it has no "tools", and none were given for the whole file')
-            if findings := check_form(example.calls, as_tools(example.tools)):
+            example = without_nulls(replace(row, tools=row.tools or tools, conversation=conversation), offered)
+            if findings := check_form(example.calls, offered):
                 raise InputError(findings[0].message)
         except NeedleError as error:
-            raise InputError(f"{path}, line {example.line}: {error}") from error
+            raise InputError(f"{path}, {row.place}: {error}") from error
+        examples.append(example)
     return examples
+
+
+def _with_fewer_closings(examples: Sequence[Example]) -> Iterator[Example]:
+    closings = count()
+    for example in examples:
+        is_closing = example.source == JOURNAL and example.conversation.request is None and not example.calls
+        if not is_closing or next(closings) % CLOSING_STEPS == 0:
+            yield example
 
 
 def _split(examples: Sequence[Example], share: float, rng: Random) -> tuple[list[Example], list[Example]]:
     """Return training and validation examples. A chat, or a request that is given twice, is never on both sides."""
-    last_of_line = {example.line: example for example in examples}
+    last_of_row = {example.place: example for example in examples}
     groups = defaultdict(list)
     for example in examples:
-        groups[_requests(last_of_line[example.line].conversation)].append(example)
+        groups[_requests(last_of_row[example.place].conversation)].append(example)
     if len(groups) < 2:
         raise InputError("Tuning needs at least two different requests, since some are held out to score it.")
     shuffled = rng.sample(list(groups.values()), len(groups))
@@ -98,9 +115,7 @@ def as_samples(model: Model, examples: Sequence[Example], threads: int | None) -
         )
         samples.append(sample := Sample(prompt.tokens, tokens, prompt.pinned))
         if sample.length > limit:
-            raise InputError(
-                f"The example on line {example.line} has {sample.length:,} tokens; the limit is {limit:,}."
-            )
+            raise InputError(f"The example on {example.place} has {sample.length:,} tokens; the limit is {limit:,}.")
     return samples
 
 

@@ -1,4 +1,4 @@
-"""The rows of a file of examples, however it was saved: JSON Lines, one list, or indented objects."""
+"""The rows of a JSON file, however it was saved: JSON Lines, one list, or indented objects."""
 
 import gzip
 import json
@@ -10,8 +10,6 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from needle_core.types.errors import InputError
-
-EXPECTED = 'Examples are JSON, one object a line or in one list, such as {"query": "...", "answers": []}'
 
 _DECODER = json.JSONDecoder()
 _VALUE = re.compile(r"[^\s,\ufeff]")  # Files that were joined keep their byte order marks.
@@ -34,12 +32,13 @@ def read_text(path: str | PathLike[str]) -> str:
         data = gzip.decompress(data) if Path(path).suffix == ".gz" else data
         return data.decode(json.detect_encoding(data))
     except UnicodeError as error:
-        raise InputError(f"Cannot read {path}: it is not UTF-8 or UTF-16 text ({error}). {EXPECTED}") from error
+        raise InputError(f"{path} is not Unicode text ({error}). Save it as JSON, in UTF-8") from error
     except (OSError, EOFError, zlib.error) as error:
         raise InputError(f"Cannot read {path}: {error}") from error
 
 
-def rows(text: str, name: str) -> Iterator[Row]:
+def rows(text: str, name: str, expected: str) -> Iterator[Row]:
+    """Yield each value, or each item if the text is one list. `expected` tells the writer of anything else."""
     opening = _LIST_OF_ROWS.match(text)
     position, counted, line, item = opening.end() if opening else 0, 0, 1, 0
     while found := _VALUE.search(text, position):
@@ -51,7 +50,7 @@ def rows(text: str, name: str) -> Iterator[Row]:
         except json.JSONDecodeError as error:
             where = f" at column {error.colno}" if error.lineno == line else f" at line {error.lineno}"
             problem = f"{error.msg.removesuffix(' at')}{where}"
-            raise InputError(f"{name}, line {line}: invalid JSON ({problem}). {EXPECTED}") from error
+            raise InputError(f"{name}, line {line}: invalid JSON ({problem}). {expected}") from error
         except (RecursionError, ValueError) as error:
             raise InputError(f"{name}, line {line}: {error}") from error
         item += bool(opening)
