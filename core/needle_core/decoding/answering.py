@@ -5,20 +5,26 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from numbers import Integral
 
+from needle_core.decoding.copying import with_copies_restored
 from needle_core.decoding.decoder import Job, decode
 from needle_core.decoding.drafts import Drafter
+from needle_core.decoding.excerpts import focused
+from needle_core.decoding.presentation import presented
 from needle_core.decoding.prompts import format_for
 from needle_core.decoding.sampling import Sampling
 from needle_core.decoding.shortlist import Ranking, catalogue_for
 from needle_core.decoding.tape import Feeding, drive
+from needle_core.models.families import Family
 from needle_core.models.model import Model
+from needle_core.tools.descriptions import without_replaced
 from needle_core.types.answer import Answer
-from needle_core.types.conversation import Conversation
+from needle_core.types.conversation import Conversation, current_request
 from needle_core.types.errors import InputError, TooLongError
 from needle_core.types.tool import Tool
 
 MAX_TOKENS = 512
 MIN_ANSWER_ROOM = 64
+MAX_REQUEST_TOKENS = 1_024  # For a model without an attention window. No longer request is a plain command.
 WHOLE_CATALOGUE_CHARACTERS = 16_000
 # From this many answers at once, passes are shared anyway and a wrong draft is pure loss.
 DRAFTLESS_BATCH = 6
@@ -42,6 +48,15 @@ class Options:
             raise InputError(f"max_tokens must be a whole number from 1, not {self.max_tokens!r}")
 
 
+@dataclass(frozen=True)
+class Question:
+    """One conversation, and the tools that the model may choose from."""
+
+    conversation: Conversation
+    ranking: Ranking
+    forced: bool  # Whether it must call one.
+
+
 def answer_all(
     model: Model, conversations: Sequence[Conversation], tools: tuple[Tool, ...], options: Options
 ) -> list[Answer]:
@@ -57,54 +72,66 @@ def answer_all(
         rankings = [Ranking(offered, {}, ())] * len(conversations)
     else:
         rankings = shortlists(model, conversations, tools, options.threads, options.device)
-    drafting = len(conversations) < DRAFTLESS_BATCH
-    pairs = zip(conversations, rankings, strict=True)
-    return drive(model.runtime, (_answer(model, *pair, tools, options, drafting) for pair in pairs))
+    questions = []
+    for conversation, ranking in zip(conversations, rankings, strict=True):
+        triggered = () if named else triggered_tools(tools, conversation.request)
+        ranking = replace(ranking, tools=triggered or ranking.tools)
+        questions.append(Question(focused(conversation), ranking, options.tool_choice != "auto" or bool(triggered)))
+    return ask_all(model, questions, len(tools), options)
+
+
+def ask_all(model: Model, questions: Sequence[Question], offered: int, options: Options) -> list[Answer]:
+    """Decode an answer to each question. `offered` counts the tools of the whole catalogue."""
+    drafting = len(questions) < DRAFTLESS_BATCH
+    return drive(model.runtime, (_answer(model, question, offered, options, drafting) for question in questions))
 
 
 def shortlists(
     model: Model, conversations: Sequence[Conversation], tools: tuple[Tool, ...], threads: int | None, device: str
 ) -> list[Ranking]:
     """Return the tools that the model is shown for each conversation."""
-    family = model.family
-    whole = len(tools) <= family.shortlist or (
-        len(tools) <= family.whole_catalogue and sum(len(tool.key) for tool in tools) <= WHOLE_CATALOGUE_CHARACTERS
-    )
+    tools, family = without_replaced(tools), model.family
+    whole = is_shown_whole(family, tools)
     if whole and not family.consults_encoder:
         return [Ranking(tools, {}, ())] * len(conversations)
-    encoder = str(model.path) if family.ranks_with_own_head else "minilm"
-    catalogue = catalogue_for(tools, encoder, threads, device)
-    return catalogue.rank(conversations, len(tools) if whole else family.shortlist)
+    catalogue = catalogue_for(tools, encoder_of(model), threads, device)
+    if whole:
+        return catalogue.rank(conversations, len(tools))
+    return [ranking.without_hopeless() for ranking in catalogue.rank(conversations, family.shortlist)]
 
 
-def _answer(
-    model: Model,
-    conversation: Conversation,
-    ranking: Ranking,
-    tools: tuple[Tool, ...],
-    options: Options,
-    drafting: bool,
-) -> Feeding[Answer]:
+def is_shown_whole(family: Family, tools: tuple[Tool, ...]) -> bool:
+    return len(tools) <= family.shortlist or (
+        len(tools) <= family.whole_catalogue and sum(len(tool.key) for tool in tools) <= WHOLE_CATALOGUE_CHARACTERS
+    )
+
+
+def encoder_of(model: Model) -> str:
+    return str(model.path) if model.family.ranks_with_own_head else "minilm"
+
+
+def _answer(model: Model, question: Question, offered: int, options: Options, drafting: bool) -> Feeding[Answer]:
     form, runtime = format_for(model.family, model.vocabulary), model.runtime
-    triggered = _triggered(tools, conversation.request) if options.tool_choice in ("auto", "any") else ()
-    forced = options.tool_choice != "auto" or bool(triggered)
-    ranked = triggered or ranking.tools
-    shown = tuple(sorted(ranked, key=lambda tool: tool.name))
+    conversation, ranking, forced = question.conversation, question.ranking, question.forced
+    shown = tuple(sorted(ranking.tools, key=lambda tool: tool.name))
     limit = runtime.max_tokens - min(MIN_ANSWER_ROOM, options.max_tokens)
-    prompt = form.prompt(shown, conversation, limit)
+    prompt = form.prompt(presented(ranking.tools) if ranking.is_cut else shown, conversation, limit)
     if len(prompt.tokens) > limit:
         raise TooLongError(
             f"The prompt takes {len(prompt.tokens):,} tokens, {prompt.pinned:,} of them for the tools, "
             f"and {model.name} reads at most {limit:,}"
         )
-    wire = form.wire_tools(shown)
+    excess = len(prompt.tokens) - prompt.request_start - (runtime.window or MAX_REQUEST_TOKENS)
+    if excess > 0 and conversation.request is not None and not forced:
+        return Answer(ended="empty", lost_tokens=excess)  # It would be escalated whatever the model said.
+    wire, request = form.wire_tools(shown), current_request(conversation)
     drafter = _drafter(conversation, ranking, dict(zip(shown, wire, strict=True)), forced) if drafting else None
-    job = Job(prompt, wire, forced, options.parallel, options.sampling, options.max_tokens, drafter)
+    job = Job(prompt, wire, forced, options.parallel, options.sampling, options.max_tokens, request, drafter)
     answer = yield from decode(model, job)
     return replace(
-        form.under_callers_names(shown, answer),
+        with_copies_restored(form.under_callers_names(shown, answer), request),
         dropped_turns=prompt.dropped_turns,
-        shortlist=tuple(tool.name for tool in ranked) if len(ranked) < len(tools) else None,
+        shortlist=tuple(tool.name for tool in ranking.tools) if len(shown) < offered else None,
         tool_scores=ranking.scores,
         clause_matches=ranking.clause_matches,
     )
@@ -122,7 +149,7 @@ def _drafter(conversation: Conversation, ranking: Ranking, wire: dict[Tool, Tool
     return Drafter(list(likeliest.values()), [likeliest[name].name for name in dict.fromkeys(expected)], source)
 
 
-def _triggered(tools: tuple[Tool, ...], request: str | None) -> tuple[Tool, ...]:
+def triggered_tools(tools: tuple[Tool, ...], request: str | None) -> tuple[Tool, ...]:
     if request is None:
         return ()
     marked = (tool for tool in tools if tool.triggers)

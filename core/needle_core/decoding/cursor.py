@@ -50,6 +50,12 @@ class Cursor:
                 self.partial.append(byte)
                 self._in_string = byte == _QUOTE
 
+    @property
+    def in_value_string(self) -> bool:
+        """Whether the next byte starts a character of an argument's text."""
+        is_value = len(self.stack) >= ARGUMENTS_DEPTH and self.stack[-1].step is not None
+        return self._in_string and not self._escaped and is_value
+
     def location(self) -> tuple[Place, int | None, Path]:
         """Return what the next byte continues, in which call, and the path to it."""
         if len(self.stack) < CALL_DEPTH:

@@ -6,6 +6,9 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from functools import lru_cache
 
+import numpy as np
+
+from needle_core.decoding.copying import ESCAPED, escaped_copy
 from needle_core.decoding.cursor import Cursor
 from needle_core.decoding.drafts import Drafter
 from needle_core.decoding.matcher import Matcher, grammar_for
@@ -14,6 +17,7 @@ from needle_core.decoding.prompts import Prompt, format_for
 from needle_core.decoding.sampling import Sampler, Sampling
 from needle_core.decoding.tape import Feeding, Tape
 from needle_core.engine.formats.vocabulary import Vocabulary
+from needle_core.engine.runtime import Floats
 from needle_core.models.model import Model
 from needle_core.types.answer import Answer, Choice
 from needle_core.types.conversation import Call
@@ -33,13 +37,14 @@ class Job:
     parallel: bool
     sampling: Sampling
     max_tokens: int
+    request: str  # What values may be copied from.
     drafter: Drafter | None
 
     @property
     def key(self) -> str:
         """All that the answer depends on besides the model, unless it is sampled without a seed."""
         tools = [(tool.name, tool.parameters) for tool in self.tools]
-        settings = (self.forced, self.parallel, self.sampling, self.max_tokens)
+        settings = (self.forced, self.parallel, self.sampling, self.max_tokens, self.request)
         return repr((self.prompt.tokens, self.prompt.request_start, tools, settings))
 
 
@@ -70,6 +75,7 @@ class _Decoder:
         self.choices: list[Choice] = []
         self.prose_probabilities: list[float] = []
         self.reasoning_was_cut = False
+        self.has_escapes = not ESCAPED.isdisjoint(job.request)
 
     def answer(self) -> Feeding[Answer]:
         prompt, runtime = self.job.prompt, self.model.runtime
@@ -82,7 +88,7 @@ class _Decoder:
             answer = Answer(ended="truncated", error="Its reasoning did not end")
         if answer.ended in ("calls", "empty", "reply"):
             answer = yield from self.rate(answer)
-        if answer.calls:
+        if answer.calls or prompt.continues:
             self.tape.drop_draft()
             TURNS.keep(runtime, self.tape.context)
         return replace(
@@ -151,6 +157,8 @@ class _Decoder:
                 token = forced.pop(0)
             else:
                 logits = yield from self.tape.logits(draft)
+                if not forced and self.copy_escaped(logits):
+                    continue
                 chosen = (forced.pop(0), 1.0) if forced else self.sampler.choose(logits, matcher.allowed_among)
                 if chosen is None:
                     break
@@ -158,14 +166,32 @@ class _Decoder:
                 if best != token and not matcher.valid_length([best]):
                     wanted, location = self.vocabulary.decode([best]), cursor.divergence(pieces[best], pieces[token])
                 self.choices.append(Choice(pieces[token].decode(errors="replace"), probability, *location, wanted))
-            if not matcher.consume(token):
+            if not self.accept(token):
                 break
-            cursor.advance(pieces[token])
-            self.tape.write(token)
         if matcher.error or cursor.stack or not cursor.text:
             return Answer(ended="grammar_error", error=matcher.error or "No token is allowed")
         calls = tuple(Call(**call) for call in json.loads(cursor.text))
         return Answer(calls, "calls" if calls else "empty")
+
+    def copy_escaped(self, logits: Floats) -> bool:
+        """If the model is copying a backslash, a quote or a line break as it stands, write that as JSON needs it."""
+        if not self.cursor.in_value_string or not self.has_escapes:
+            return False
+        best = int(logits.argmax())
+        text = escaped_copy(self.job.request, self.cursor, self.vocabulary.token_bytes[best])
+        tokens = _encode(self.vocabulary, text) if text else []
+        if not 0 < len(tokens) <= self.room() or self.matcher.valid_length(tokens) < len(tokens):
+            return False
+        probability = 1 / float(np.exp(logits - logits[best]).sum())
+        self.choices.append(Choice(text, probability, *self.cursor.location()))
+        return all(map(self.accept, tokens))
+
+    def accept(self, token: int) -> bool:
+        if not self.matcher.consume(token):
+            return False
+        self.cursor.advance(self.vocabulary.token_bytes[token])
+        self.tape.write(token)
+        return True
 
     def rate(self, answer: Answer) -> Feeding[Answer]:
         """Add the model's own confidence, as the makers' engine defines it."""

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from functools import lru_cache
 from typing import NamedTuple
 
+from needle_core.decoding.copying import unescaped
 from needle_core.decoding.cursor import ARGUMENTS_DEPTH, CALL_DEPTH, Cursor
 from needle_core.text.words import keywords
 from needle_core.tools.satisfiability import allowed_values
@@ -67,7 +68,7 @@ class Drafter:
         arguments = _arguments(self._tools[cursor.name])
         unused = {key: argument for key, argument in arguments.items() if key not in outer.keys}
         if len(cursor.stack) > ARGUMENTS_DEPTH:
-            rest = self._rest_of_span(partial[1:]) if partial[1:] and top.step is not None else None
+            rest = self._rest_of_string(partial[1:]) if partial[1:] and top.step is not None else None
             if rest is not None and partial[0] == '"':
                 return f'{text}{rest}"' + "]" * isinstance(top.step, int)
             return text
@@ -144,9 +145,15 @@ class Drafter:
             return found + [option for option in argument.options[:32] if _stem(option) in self._folded]
         if argument.kind in ("integer", "number"):
             return found + [number for number in self._numbers if partial or f":{number}" not in text]
-        if partial[1:] and partial[0] == '"' and (rest := self._rest_of_span(partial[1:])) is not None:
+        if partial[1:] and partial[0] == '"' and (rest := self._rest_of_string(partial[1:])) is not None:
             return [*found, f'{partial}{rest}"']
-        return found + [f'"{name}"' for name in self._names if name not in text and argument.kind == "string"]
+        return found + [compact_json(name) for name in self._names if name not in text and argument.kind == "string"]
+
+    def _rest_of_string(self, opened: str) -> str | None:
+        """Like `_rest_of_span`, with both as they stand inside a JSON string."""
+        plain = unescaped(opened)
+        rest = None if plain is None else self._rest_of_span(plain)
+        return None if rest is None else compact_json(rest)[1:-1]
 
     def _rest_of_span(self, opened: str) -> str | None:
         folded = opened.lower()

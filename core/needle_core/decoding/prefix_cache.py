@@ -1,6 +1,7 @@
 """Contexts kept for later prompts that start the same way. One cache serves the whole process."""
 
 import threading
+from bisect import bisect_left
 from collections import OrderedDict
 
 from needle_core.decoding.prompts import Prompt
@@ -25,16 +26,23 @@ class ContextCache:
         self.nbytes = 0
 
     def longest_prefix(self, runtime: Runtime, tokens: list[int]) -> Context | None:
-        """Return a copy of the longest context that the tokens begin with."""
-        whole = tuple(tokens)
+        """Return a context that holds as many of the first tokens as any kept one can give."""
+        whole, best, length = tuple(tokens), None, 0
         with self._lock:
-            keys = [key for key in self._entries if key[0] is runtime and key[1] == whole[: len(key[1])]]
-            if not keys:
+            for key, (context, _) in self._entries.items():
+                if key[0] is runtime and key[1][: length + 1] == whole[: length + 1]:
+                    common = _common_length(key[1], whole)
+                    # Under a window, a token's state depends on how many are pinned, so only a whole context fits.
+                    spare = context.rewindable if runtime.window is None else 0
+                    if common > length and len(key[1]) - common <= spare:
+                        best, length = key, common
+            if best is None:
                 return None
-            key = max(keys, key=lambda key: len(key[1]))
-            self._entries.move_to_end(key)
-            context, _ = self._entries[key]
-        return context.fork()
+            self._entries.move_to_end(best)
+            context, _ = self._entries[best]
+        context = context.fork()
+        context.rewind(len(context.tokens) - length)
+        return context
 
     def keep(self, runtime: Runtime, context: Context) -> None:
         key, size = (runtime, tuple(context.tokens)), context.nbytes
@@ -53,10 +61,16 @@ TURNS = ContextCache(max_bytes=24 << 20, max_entries=16)
 def resume(runtime: Runtime, prompt: Prompt) -> Context:
     """Return a context that holds the prompt's shared part at least, and never its last token."""
     context = TURNS.longest_prefix(runtime, prompt.tokens[:-1]) if prompt.continues else None
-    if context is None:
+    if context is None or len(context.tokens) < prompt.shared:
         context = PREFIXES.longest_prefix(runtime, prompt.tokens[: prompt.shared]) or runtime.start(prompt.pinned)
     if len(context.tokens) < prompt.shared:
         runtime.extend([Feed(context, prompt.tokens[len(context.tokens) : prompt.shared], 0)])
         PREFIXES.keep(runtime, context)
         return context.fork()
     return context
+
+
+def _common_length(one: tuple[int, ...], other: tuple[int, ...]) -> int:
+    if one == other[: len(one)]:
+        return len(one)
+    return bisect_left(range(1, len(one) + 1), True, key=lambda length: one[:length] != other[:length])

@@ -1,26 +1,42 @@
 """Choosing which tools of a catalogue the model gets to see."""
 
+import logging
+import re
 from collections.abc import Sequence
-from dataclasses import dataclass
-from functools import cached_property, lru_cache
+from dataclasses import dataclass, field, replace
+from functools import lru_cache
 from itertools import zip_longest
-from typing import Any
+from typing import TYPE_CHECKING
 from weakref import WeakKeyDictionary
 
 import numpy as np
 
 from needle_core.engine.runtime import Floats
 from needle_core.models.embedder import Embedder
-from needle_core.text.words import clauses, keywords, split_identifier
+from needle_core.text.words import clauses, keywords, name_words, split_identifier
 from needle_core.tools.schemas import branches, properties
 from needle_core.types.answer import ClauseMatch
 from needle_core.types.conversation import Conversation, current_request, current_turns
 from needle_core.types.tool import Tool
 
+if TYPE_CHECKING:
+    from bm25s import BM25
+
 MAX_CLAUSES = 12
 QUERY_CHARACTERS = 600
 TOOL_CHARACTERS = 600
 LEXICAL_WEIGHT = 0.15  # Of the best BM25 match, added to cosines.
+# A tool that scores this much below the best is hardly ever the right one. It would cost time, and distract.
+HOPELESS_GAP = 0.3
+
+# What a value is says more about the tool than its spelling does.
+_VALUE_KINDS = {
+    "email address": re.compile(r"(?<!\S)[^\s@]+@\S+"),
+    "url": re.compile(r"\b\w+://\S+"),
+    "file": re.compile(r"(?<!\S)\S+\.[a-z]{2,4}\b"),
+    "directory": re.compile(r"(?<!\S)(?:~?/|[A-Z]:\\)\S+"),
+    "text": re.compile(r'"[^"]+"'),
+}
 
 
 @dataclass(frozen=True)
@@ -30,6 +46,11 @@ class Ranking:
     tools: tuple[Tool, ...]
     scores: dict[str, float]
     clause_matches: tuple[ClauseMatch, ...]
+    gaps: dict[str, float] = field(default_factory=dict)  # How far each tool is behind the best for any clause.
+    is_cut: bool = False  # Whether it is a shortlist, which differs from one request to the next.
+
+    def without_hopeless(self) -> "Ranking":
+        return replace(self, tools=tuple(tool for tool in self.tools if self.gaps[tool.name] <= HOPELESS_GAP))
 
 
 class Catalogue:
@@ -38,16 +59,17 @@ class Catalogue:
     def __init__(self, tools: tuple[Tool, ...], encoder: str, threads: int | None, device: str) -> None:
         self.tools = tuple(sorted(tools, key=lambda tool: tool.name))
         self._embedder, known = _encoder(encoder, threads, device)
-        vectors = {tool: known.get(tool) for tool in self.tools}
-        new = [tool for tool, vector in vectors.items() if vector is None]
+        vectors = {tool: vector for tool in self.tools if (vector := known.get(tool)) is not None}
+        new = [tool for tool in self.tools if tool not in vectors]
         vectors.update(zip(new, self._embedder.embed([search_text(tool) for tool in new]), strict=True))
         known.update(vectors)
-        self._vectors = np.array(list(vectors.values()))
+        self._vectors = np.array([vectors[tool] for tool in self.tools])
 
     def rank(self, conversations: Sequence[Conversation], count: int) -> list[Ranking]:
         """Shortlist `count` tools for each conversation, or more if it has more clauses."""
         queries = [_queries(conversation) for conversation in conversations]
-        texts = list(dict.fromkeys(text for current, earlier in queries for text in current + earlier))
+        asked = [text for current, earlier in queries for text in current + earlier]
+        texts = list(dict.fromkeys([*asked, *(map(_by_kind, asked) if len(self.tools) > count else ())]))
         cosines = {
             text: self._vectors @ vector for text, vector in zip(texts, self._embedder.embed(texts), strict=True)
         }
@@ -59,11 +81,9 @@ class Catalogue:
     def _ranking(
         self, conversation: Conversation, current: list[str], earlier: list[str], cosines: dict[str, Floats], count: int
     ) -> Ranking:
-        orders = []
-        for text in current + earlier:
-            # Where every tool is shown, the order only guides drafts and is not worth an index.
-            score = cosines[text] + LEXICAL_WEIGHT * self._lexical(text) if len(self.tools) > count else cosines[text]
-            orders.append(np.argsort(-score, kind="stable")[:count].tolist())
+        # Where every tool is shown, the order only guides drafts and is not worth an index.
+        fits = [self._fit(text, cosines) if len(self.tools) > count else cosines[text] for text in current + earlier]
+        orders = [np.argsort(-fit, kind="stable")[:count].tolist() for fit in fits]
         # Each clause gets its best tool before any gets its second, and a follow-up keeps the tools just used.
         best, *others = zip_longest(*orders)
         used = {call.name for turn in current_turns(conversation) or conversation.history[-2:] for call in turn.calls}
@@ -75,50 +95,78 @@ class Catalogue:
             for text in current[1:] or current
         )
         scores = {self.tools[index].name: float(opinion[index]) for index in shown}
-        return Ranking(tuple(self.tools[index] for index in shown), scores, matches)
+        behind = np.min([fit.max() - fit for fit in fits], axis=0)
+        gaps = {self.tools[index].name: 0.0 if index in kept else float(behind[index]) for index in shown}
+        return Ranking(tuple(self.tools[index] for index in shown), scores, matches, gaps, len(self.tools) > count)
 
-    def _lexical(self, text: str) -> Floats:
-        scores: Floats = self._bm25.get_scores(["", *keywords(text)])
-        return scores / max(float(scores.max()), 1.0)
-
-    @cached_property
-    def _bm25(self) -> Any:
-        import bm25s
-
-        index = bm25s.BM25()
-        index.index([["", *keywords(search_text(tool))] for tool in self.tools], show_progress=False)
-        return index
+    def _fit(self, text: str, cosines: dict[str, Floats]) -> Floats:
+        general = _by_kind(text)
+        return (cosines[text] + cosines[general]) / 2 + LEXICAL_WEIGHT * word_overlap(self.tools, general)
 
 
 catalogue_for = lru_cache(maxsize=16)(Catalogue)
+
+
+def word_overlap(tools: tuple[Tool, ...], text: str) -> Floats:
+    """Return each tool's BM25 score for a text, counting synonyms, scaled so that none is above 1."""
+    scores: Floats = _index(tools).get_scores(_terms(text))
+    return scores / max(float(scores.max()), 1.0)
+
+
+def earlier_request(conversation: Conversation) -> str:
+    """Return the request before the current one, which a follow-up may lean on."""
+    before = conversation.history[: len(conversation.history) - len(current_turns(conversation))]
+    return next((turn.query for turn in reversed(before[-4:]) if turn.query), "")
 
 
 def search_text(tool: Tool) -> str:
     """Describe a tool in plain words, with its arguments' names and options."""
     root = tool.parameters
     details = []
-    for name, field in properties(root, root).items():
-        options = [str(value) for branch in branches(field, root) for value in branch.get("enum", ())[:8]]
+    for name, schema in properties(root, root).items():
+        options = [str(value) for branch in branches(schema, root) for value in branch.get("enum", ())[:8]]
         details.append(" ".join([_words(name), *map(_words, options)]))
     return f"{_words(tool.name)}: {tool.description} ({', '.join(details)})".removesuffix(" ()")[:TOOL_CHARACTERS]
 
 
+@lru_cache(maxsize=16)
+def _index(tools: tuple[Tool, ...]) -> "BM25":
+    logger = logging.getLogger("bm25s")
+    level = logger.level
+    import bm25s
+
+    logger.setLevel(level)  # Importing it sets DEBUG, which would print through the application's handlers.
+    index = bm25s.BM25()
+    index.index([_terms(search_text(tool)) for tool in tools], show_progress=False)
+    return index
+
+
+def _terms(text: str) -> list[str]:
+    """The empty term is in every text, since the index cannot hold an empty one."""
+    return ["", *(sense for word in name_words(text) if word.is_content for sense in sorted(word.senses))]
+
+
+def _by_kind(text: str) -> str:
+    for kind, pattern in _VALUE_KINDS.items():
+        text = pattern.sub(kind, text)
+    return text
+
+
 @lru_cache(maxsize=4)
-def _encoder(model: str, threads: int | None, device: str) -> tuple[Embedder, WeakKeyDictionary[Tool, Any]]:
+def _encoder(model: str, threads: int | None, device: str) -> tuple[Embedder, WeakKeyDictionary[Tool, Floats]]:
     """Return an encoder, and the vectors that it has given to tools that are still in use."""
     return Embedder(model, threads=threads, device=device), WeakKeyDictionary()
 
 
 def _queries(conversation: Conversation) -> tuple[list[str], list[str]]:
-    """Return the request and its clauses, and the request before it, which a follow-up may lean on."""
+    """Return the request and its clauses, and the request before it."""
     request = current_request(conversation)
     parts = [clause.text for clause in clauses(request) if keywords(clause.text)]
     if len(parts) > MAX_CLAUSES:
         parts = parts[: MAX_CLAUSES // 2] + parts[-MAX_CLAUSES // 2 :]
     current = [request, *parts] if len(parts) > 1 else [request]
-    before = conversation.history[: len(conversation.history) - len(current_turns(conversation))]
-    earlier = [turn.query for turn in before[-4:] if turn.query][-1:]
-    return [text[:QUERY_CHARACTERS] for text in current], [text[:QUERY_CHARACTERS] for text in earlier]
+    earlier = earlier_request(conversation)[:QUERY_CHARACTERS]
+    return [text[:QUERY_CHARACTERS] for text in current], [earlier] if earlier else []
 
 
 def _words(identifier: str) -> str:

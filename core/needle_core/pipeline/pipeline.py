@@ -15,6 +15,7 @@ from needle_core.models.model import Model
 from needle_core.pipeline.extraction import extracted_value, read_document
 from needle_core.text.system_text import date_fact, split_date, with_date_fact
 from needle_core.tools.definitions import as_tool, as_tools
+from needle_core.tools.descriptions import with_listed_options
 from needle_core.types.conversation import (
     MAX_REQUEST_CHARACTERS,
     MAX_SYSTEM_CHARACTERS,
@@ -51,7 +52,7 @@ class Pipeline:
         self.tools = as_tools(tools)
         self.system = "" if system is None else system
         check_text("system text", self.system, MAX_SYSTEM_CHARACTERS)
-        self._source, self._depth, self._threads, self._device = model, depth, threads, device
+        self._source, self._depth, self.threads, self.device = model, depth, threads, device
         self._model: Model | None = None
 
     @property
@@ -62,7 +63,7 @@ class Pipeline:
         if self._model is None:
             from needle_core.models.loading import load_model
 
-            self._model = load_model(self._source, depth=self._depth, threads=self._threads, device=self._device)
+            self._model = load_model(self._source, depth=self._depth, threads=self.threads, device=self.device)
         return self._model
 
     def __call__(
@@ -124,9 +125,10 @@ class Pipeline:
         offered = self.tools if tools is self.tools else as_tools(tools)
         dated = [_checked_and_dated(conversation) for conversation in conversations]
         settings = self._options(**options)
-        answers = answer_all(self.model, dated, offered, settings)
-        proposals = [review(*pair, offered, self.model) for pair in zip(answers, dated, strict=True)]
-        return [_without_distraction(proposal, self.model, settings) for proposal in proposals]
+        read = tuple(map(with_listed_options, offered))
+        answers = answer_all(self.model, dated, read, settings)
+        proposals = [review(*pair, read, self.model) for pair in zip(answers, dated, strict=True)]
+        return [replace(_without_distraction(proposal, self.model, settings), tools=offered) for proposal in proposals]
 
     def read(self, text: str, schema: Any, system: str | None = None, **options: Any) -> Proposal:
         """Propose the one call that holds a text's values. This is `extract`, before it builds them or raises."""
@@ -150,7 +152,7 @@ class Pipeline:
     ) -> Options:
         sampling = Sampling(temperature, top_k, top_p, seed)
         limit = MAX_TOKENS if max_tokens is None else max_tokens
-        return Options(tool_choice, parallel, sampling, limit, self._threads, self._device)
+        return Options(tool_choice, parallel, sampling, limit, self.threads, self.device)
 
 
 def _without_distraction(proposal: Proposal, model: Model, options: Options) -> Proposal:

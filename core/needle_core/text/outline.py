@@ -7,12 +7,13 @@ import csv
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass, field
-from itertools import groupby
+from itertools import groupby, takewhile
 
 from needle_core.types.records import Field, Record
 
 MAX_DEPTH = 8
 MAX_LINE_CHARACTERS = 1_000
+MAX_LINES_BEFORE_TABLE = 20
 
 _LINE = re.compile(r"(?P<indent>\s*)(?P<bullet>(?:[-*•+]|\d{1,3}[.)])\s+)?(?P<text>.*)")
 _LABEL = r"[^\W\d][\w.'-]{0,60}(?: [\w.'-]{1,30}){0,3}"
@@ -22,6 +23,7 @@ _PARTS = re.compile(r"\s+(?:[-–—|]|->|=>|→)\s+|\t|(?:^|\s)[(\[<]|[)\]>](?:
 _TAG = re.compile(r"\[([A-Z]+)\]\s+(.+)")
 _RULE = re.compile(r"[\s|:+=-]+")
 _GAP = re.compile(r"\s{2,}|\t")
+_CSV_HEADING = re.compile(r"[A-Za-z_]+(?:,[A-Za-z_]+)+")
 _IDENTIFIERS = re.compile(r"[a-z][\w.-]*(?:, ?[a-z][\w.-]*){2,}")
 
 # A heading, the entries under it, and whether they are single `key: value` lines that may describe one thing.
@@ -109,8 +111,8 @@ def _groups(lines: list[_Line], title: str, plain_lines: bool) -> Iterator[Group
             records = [line.record() for line in run]
             yield title, records, style == "pair" and all(len(record.fields) == 1 for record in records)
         else:
-            if style == "plain" and plain_lines and len(run) > 1:
-                yield title, _plain(run), False
+            if style == "plain" and len(run) > 1:
+                yield title, _columns(run) or [line.record() for line in run if plain_lines], False
             for line in run:
                 title = line.text.strip("#: ")
                 yield from _groups(line.children, title, plain_lines)
@@ -123,14 +125,15 @@ def _are_entries(run: list[_Line], style: str) -> bool:
     return style in ("bullet", "pair") and not is_grouping
 
 
-def _plain(lines: list[_Line]) -> list[Record]:
-    texts = [line.text for line in lines]
-    if texts[0].isupper() and _GAP.search(texts[0]):
-        return _table(lines, [_GAP.split(text) for text in texts])
-    rows = [next(csv.reader([text])) for text in texts]
-    if len(rows[0]) > 1 and all(map(str.isidentifier, rows[0])) and len(set(map(len, rows))) == 1:
-        return _table(lines, rows)
-    return [line.record() for line in lines]
+def _columns(lines: list[_Line]) -> list[Record]:
+    """Read CSV, or columns aligned under a heading in capitals."""
+    for start, heading in enumerate(lines[:MAX_LINES_BEFORE_TABLE]):
+        if heading.text.isupper() and _GAP.search(heading.text):
+            return _table(lines[start:], [_GAP.split(line.text) for line in lines[start:]])
+        if _CSV_HEADING.fullmatch(heading.text):
+            rows = list(takewhile(lambda line: "," in line.text, lines[start:]))
+            return _table(rows, [next(csv.reader([line.text])) for line in rows])
+    return []
 
 
 def _table(lines: list[_Line], rows: list[list[str]]) -> list[Record]:

@@ -3,7 +3,7 @@
 import ast
 import json
 import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import replace
 from functools import lru_cache
 
@@ -17,6 +17,8 @@ SENTENCE_WORDS = 7
 
 _NAME_KEYS = frozenset({"name", "names", "alias", "aliases", "title", "label", "subject", "summary", "username"})
 _ID_KEYS = frozenset({"id", "uid", "uuid", "key", "ref", "sku"})
+_ADDED_DATE = re.compile(r"\A(date: \S+ \w+;) ")
+_JSON_LIST = re.compile(r'\[\s*\{\s*"')
 _SHAPES = {
     "email": re.compile(r"[^@\s]+@[^@\s]+\.\w+"),
     "url": re.compile(r"\w+://\S+"),
@@ -52,8 +54,25 @@ def read_result(result: object, call: Call) -> list[Listing]:
 @lru_cache(maxsize=16)
 def read_system_text(system: str) -> tuple[Listing, ...]:
     """Return the lists in a system text. A list of instructions is prose."""
-    listings = _in_text(system, "", plain_lines=False)
+    listings = _in_text(_as_lines(system), "", plain_lines=False)
     return tuple(replace(each, source="system") for each in listings if not all(map(_is_sentence, each.records)))
+
+
+@lru_cache(maxsize=16)
+def split_system_text(system: str) -> tuple[tuple[str, Record | None], ...]:
+    """Cut a system text into its entries and the text between them."""
+    return tuple(split_entries(_as_lines(system), read_system_text(system)))
+
+
+def split_entries(text: str, listings: Iterable[Listing]) -> Iterator[tuple[str, Record | None]]:
+    """Cut a text into the lines of each entry that was read from it, and the lines between them."""
+    text, position = "\n".join(["", *filter(str.strip, text.splitlines()), ""]), 0
+    for record in (record for listing in listings for record in listing.records):
+        if isinstance(record.original, str) and (start := text.find(f"\n{record.original}\n", position)) >= 0:
+            yield text[position + 1 : start], None
+            yield record.original, record
+            position = start + 1 + len(record.original)
+    yield text[position + 1 : -1], None
 
 
 def names_of(record: Record) -> list[str]:
@@ -88,6 +107,19 @@ def structured(value: object) -> object:
             except (ValueError, SyntaxError, TypeError, RecursionError, MemoryError):
                 continue
     return vars(value) if hasattr(value, "__dict__") and not isinstance(value, Mapping | type | str) else value
+
+
+def _as_lines(system: str) -> str:
+    """Give the added date a line of its own, and write each JSON list of objects as bullets."""
+    rest, done = _ADDED_DATE.sub(r"\1\n", system), ""
+    while start := _JSON_LIST.search(rest):
+        try:
+            items, end = json.JSONDecoder().raw_decode(rest, start.start())
+        except (ValueError, RecursionError):
+            break
+        entries = ["\n  ".join(f"{key}: {value}" for key, value in _fields(item, "", 0)) for item in items]
+        done, rest = "\n- ".join([done + rest[: start.start()], *entries]) + "\n", rest[end:]
+    return done + rest
 
 
 def _in_value(value: object, title: str, depth: int) -> Iterator[Listing]:

@@ -6,6 +6,7 @@ from datetime import date
 from functools import lru_cache
 
 from needle_core.text.date_forms import MONTH, WEEKDAY_NAME, WEEKDAYS
+from needle_core.text.records import split_system_text
 from needle_core.text.words import keywords, sentences
 from needle_core.types.errors import InputError
 
@@ -32,7 +33,9 @@ def split_date(system: str) -> tuple[date | None, str]:
         day = date.fromisoformat(fact["day"]) if "-" in fact["day"] else _written_date(fact["day"])
     except ValueError:
         raise InputError(f"The system text gives a date that does not exist: {fact['day']!r}") from None
-    return day, f"{system[: fact.start()].strip()} {system[fact.end() :].strip()}".strip()
+    before, after = system[: fact.start()].rstrip(" "), system[fact.end() :].lstrip(" ")
+    joint = "\n" if before.endswith("\n") or after.startswith("\n") else " "
+    return day, f"{before.strip()}{joint}{after.strip()}".strip()
 
 
 def date_fact(day: date | None) -> str:
@@ -48,28 +51,38 @@ def with_date_fact(system: str) -> str:
 
 
 def relevant_sentences(system: str, request: str, tools: str, budget: int) -> str:
-    """Cut a system text to `budget` characters, keeping the sentences that share rare words with the others."""
+    """Cut a system text to `budget` characters, keeping the parts that share rare words with the others.
+
+    A part is a sentence, or a whole entry of a list. Lists that are short enough are kept before anything else.
+    """
     if len(system) <= budget:
         return system
-    by_sentence, spread = _indexed(system)
+    by_part, spread = _indexed(system)
     asked, offered = set(keywords(request)), set(keywords(tools))
+    entries = [part for part in by_part if part.startswith("\n")]
 
-    def relevance(sentence: str) -> float:
-        words = by_sentence[sentence]
+    def relevance(part: str) -> float:
+        words = by_part[part]
         shared = sum((3 * (word in asked) + (word in offered)) / spread[word] for word in words)
         return shared / (len(words) + 4) ** 0.5
 
+    first = entries if sum(map(len, entries)) < budget else []
     kept = set()
-    for sentence in sorted(filter(relevance, by_sentence), key=relevance, reverse=True):
-        if len(sentence) < budget:
-            kept.add(sentence)
-            budget -= len(sentence) + 1
-    return " ".join(sentence for sentence in by_sentence if sentence in kept)
+    for part in dict.fromkeys([*first, *sorted(filter(relevance, by_part), key=relevance, reverse=True)]):
+        if len(part) < budget:
+            kept.add(part)
+            budget -= len(part) + 1
+    lines = "".join(part if part[0] == "\n" else f"{part} " for part in by_part if part in kept)
+    return "\n".join(filter(None, map(str.rstrip, lines.splitlines())))
 
 
 @lru_cache(maxsize=16)
 def _indexed(system: str) -> tuple[dict[str, list[str]], Counter[str]]:
-    words = {sentence: sorted(set(keywords(sentence))) for sentence in (each.text for each in sentences(system))}
+    """Return each part's words, and how many parts have each word. An entry stands between line breaks."""
+    parts = []
+    for text, record in split_system_text(system):
+        parts += [f"\n{text}\n"] if record else [sentence.text for sentence in sentences(text)]
+    words = {part: sorted(set(keywords(part))) for part in parts}
     return words, Counter(word for each in words.values() for word in each)
 
 

@@ -10,6 +10,10 @@ Path = tuple[str | int, ...]
 # "empty" is the model's own `[]`; "reply" is Needle answering in prose.
 Ending = Literal["calls", "empty", "reply", "truncated", "grammar_error"]
 
+# How an answer came about. "second": asked again with less to choose from. "search": a question handed to a search
+# tool. "look_up": a first step that fetches what the request's own call needs.
+Attempt = Literal["first", "second", "search", "look_up"]
+
 # What a token continues: the call list's punctuation, a tool's name, an argument's key, or its value.
 Place = Literal["list", "name", "key", "value"]
 
@@ -53,6 +57,7 @@ class Answer:
     # The encoder's opinion: each tool's best cosine with a clause of the request. Empty without an encoder.
     tool_scores: dict[str, float] = field(default_factory=dict)
     clause_matches: tuple[ClauseMatch, ...] = ()
+    attempt: Attempt = "first"
 
     @property
     def overrides(self) -> tuple[Choice, ...]:
