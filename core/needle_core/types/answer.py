@@ -4,6 +4,7 @@ from dataclasses import dataclass, field
 from typing import Literal
 
 from needle_core.types.conversation import Call
+from needle_core.types.results import Repair
 
 Path = tuple[str | int, ...]
 
@@ -12,6 +13,9 @@ Ending = Literal["calls", "empty", "reply", "truncated", "grammar_error"]
 
 # How an answer came about. "second": asked again with less to choose from. "search": a question handed to a search
 # tool. "look_up": a first step that fetches what the request's own call needs.
+Attempt = Literal["first", "second", "search", "look_up"]
+
+# After the first: asked again with fewer tools, handed to a search tool, or preceded by a look-up for a missing value.
 Attempt = Literal["first", "second", "search", "look_up"]
 
 # What a token continues: the call list's punctuation, a tool's name, an argument's key, or its value.
@@ -57,6 +61,8 @@ class Answer:
     # The encoder's opinion: each tool's best cosine with a clause of the request. Empty without an encoder.
     tool_scores: dict[str, float] = field(default_factory=dict)
     clause_matches: tuple[ClauseMatch, ...] = ()
+    attempt: Attempt = "first"
+    restored: tuple[Repair, ...] = ()  # Copies of the request's text whose escapes decoding put right.
     attempt: Attempt = "first"
 
     @property

@@ -61,6 +61,25 @@ class Finding:
 
 
 @dataclass(frozen=True)
+class Repair:
+    """A change that code made to the model's answer."""
+
+    kind: Literal["changed", "dropped_argument", "dropped_call", "changed_tool"]
+    tool: str
+    argument: str | None = None
+    before: Any = None
+    after: Any = None
+
+    def __str__(self) -> str:
+        return {
+            "changed": f"Changed {self.tool}'s {self.argument} from {self.before!r:.80} to {self.after!r:.80}.",
+            "dropped_argument": f"Dropped {self.tool}'s {self.argument}: nothing supports {self.before!r:.80}.",
+            "dropped_call": f"Dropped a call to {self.tool} that the request does not ask for.",
+            "changed_tool": f"Changed {self.tool} to {self.after}.",
+        }[self.kind]
+
+
+@dataclass(frozen=True)
 class Proposal:
     """Repaired, schema-valid calls and all that is known about them. Nothing has been authorised yet."""
 
