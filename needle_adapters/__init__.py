@@ -72,7 +72,10 @@ _LAZY = {
 def __getattr__(name: str) -> Any:
     if name not in _LAZY:
         raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
-    return getattr(import_module(f"needle_core.{_LAZY[name]}"), name)
+    try:
+        return getattr(import_module(f"needle_core.{_LAZY[name]}"), name)
+    except AttributeError as error:  # `from ... import` would report it as a missing name, without its cause.
+        raise ImportError(f"Could not import {name}: {error}") from error
 
 
 def __dir__() -> list[str]:

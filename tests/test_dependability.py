@@ -55,6 +55,12 @@ def test_ctrl_c_at_any_moment_spoils_nothing(needle3_path):
     assert interrupted > 10
 
 
+def test_a_lazy_import_shows_what_really_failed(monkeypatch):
+    monkeypatch.setattr("needle_adapters.import_module", lambda _: sys.no_such_attribute)
+    with pytest.raises(ImportError, match="no_such_attribute"):
+        from needle_adapters import Embedder  # noqa: F401
+
+
 def test_a_huge_request_is_refused_before_any_model_loads():
     with pytest.raises(InputError, match="limit"):
         Needle(TOOLS, "no such model")("x" * 50_000_000)

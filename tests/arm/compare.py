@@ -34,7 +34,6 @@ def record(folder):
 
 def compare(cpu, folder):
     # Under qemu-user, LLVM would read the real machine's /proc/cpuinfo.
-    binding.get_host_cpu_name = lambda: cpu
     binding.get_host_cpu_features = lambda: binding.FeatureMap(neon=True, dotprod=cpu == "cortex-a76")
     expected = np.load(folder / "expected.npz")
     for name, found in outputs(folder / "random.cact").items():

@@ -13,6 +13,8 @@ from needle_core.engine.native.program import Program
 from needle_core.engine.native.team import shared_team
 from needle_core.engine.runtime import Feed
 from needle_core.engine.tensors import hadamard, quantize_to_bytes, quantize_to_levels
+from needle_core.gates.confidence import calibration_of
+from needle_core.models.families import LLAMA
 from needle_core.models.loading import load_model
 from needle_core.types.errors import InputError, ModelError
 from recipes.random_needle import CODEBOOKS
@@ -49,17 +51,34 @@ def test_tokens_equal_sentencepieces(needle3_path, sentencepiece_tokenizer):
     ("damage", "cause"),
     [
         (lambda data: b"<!DOCTYPE html><html>Access denied</html>", "starts with b'<!DOCTYPE"),
-        (lambda data: b"", "empty file"),
+        (lambda data: b"", "starts with b''"),
         (lambda data: data[:100], "ends inside its header"),
         (lambda data: data[: len(data) // 2], "truncated"),
         (lambda data: data[:4] + struct.pack("<I", 2**31) + data[8:], "too short"),
         (lambda data: data[:40] + struct.pack("<I", 2**31) + data[44:], "layers is 2147483648"),
+        (lambda data: data[:196] + struct.pack("<f", float("nan")) + data[200:], "codebooks"),
+        (lambda data: data[:196] + struct.pack("<f", 3e38) + data[200:], "codebooks"),
     ],
 )
 def test_damage_is_named(needle3_path, tmp_path, damage, cause):
     (tmp_path / "bad.cact").write_bytes(damage(needle3_path.read_bytes()))
     with pytest.raises(ModelError, match=cause):
         load_model(tmp_path / "bad.cact")
+
+
+def test_an_archive_without_a_confidence_head_gets_the_threshold_of_a_token_probability(needle3, tmp_path):
+    write_archive(tmp_path / "headless.cact", replace(read_archive(needle3.path), heads={}))
+    assert calibration_of(load_model(tmp_path / "headless.cact")).execute_from == LLAMA.execute_from
+    assert calibration_of(needle3).execute_from < LLAMA.execute_from
+
+
+def test_overwriting_a_loaded_archive_changes_nothing(needle3_path, tmp_path):
+    (tmp_path / "mine.cact").write_bytes(needle3_path.read_bytes())
+    runtime, tokens = load_model(tmp_path / "mine.cact").runtime, list(range(30, 60))
+    before = runtime.extend([Feed(runtime.start(), tokens)])[0]
+    with (tmp_path / "mine.cact").open("r+b") as file:
+        file.write(bytes(needle3_path.stat().st_size))
+    assert np.array_equal(runtime.extend([Feed(runtime.start(), tokens)])[0], before)
 
 
 @pytest.mark.parametrize("generation", [2, 3])

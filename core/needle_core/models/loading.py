@@ -1,20 +1,24 @@
 """Loading models, once for each process."""
 
 import hashlib
+import logging
 import os
 from collections.abc import Mapping
+from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 from types import ModuleType
 
-from needle_core.engine.files import sha256
+from needle_core.engine.files import cache_folder, sha256, write_atomically
 from needle_core.engine.formats.cact import read_archive
 from needle_core.engine.formats.checkpoint import QUANTIZED_FILE, read_quantized
 from needle_core.engine.formats.ladder import at_depth
 from needle_core.engine.formats.pieces import read_vocabulary
 from needle_core.engine.heads import ProbeHead
-from needle_core.engine.hub.default import default_name
-from needle_core.engine.hub.store import ModelName, locate
+from needle_core.engine.hub.downloads import PINS
+from needle_core.engine.hub.refusals import obtain_needle3
+from needle_core.engine.hub.store import ModelName, locate, pinned_name
+from needle_core.engine.native.cpu import host_cpu
 from needle_core.engine.native.team import shared_team, thread_count
 from needle_core.engine.native_runtime import NativeRuntime
 from needle_core.engine.networks.llama import Llama
@@ -23,8 +27,11 @@ from needle_core.engine.operations import Decoder
 from needle_core.engine.runtime import Runtime
 from needle_core.engine.tensors import Tensor
 from needle_core.models.families import LLAMA, NEEDLE2, NEEDLE3
+from needle_core.models.known_answers import compare_with_recorded
 from needle_core.models.model import Model
-from needle_core.types.errors import InputError, MissingExtraError, ModelError
+from needle_core.types.errors import InputError, MissingExtraError, ModelError, ModelUnavailableError
+
+_STAND_IN = "smollm2-tools"
 
 
 def load_model(
@@ -32,7 +39,15 @@ def load_model(
 ) -> Model:
     """`device` is "cpu" for the native kernels, "torch" for torch on the CPU, or a torch device such as "cuda"."""
     model = default_name() if model is None else model
-    return _load(model, file_stamp(model), depth, team_size(threads, device), device)
+    stamp, threads = file_stamp(model), team_size(threads, device)
+    if pinned_name(model) == "needle3":
+        _require_known_answers()
+    return _load(model, stamp, depth, threads, device)
+
+
+def default_name() -> str:
+    """Return what `model=None` means."""
+    return os.environ.get("NEEDLE_MODEL") or _needle3_or_stand_in()
 
 
 def file_stamp(model: ModelName) -> tuple[object, ...]:
@@ -60,13 +75,47 @@ def torch_backend() -> ModuleType:
     try:
         from needle_core.engine.pytorch import runtime as torch_runtime
     except ModuleNotFoundError as error:
+        if error.name != "torch":
+            raise
         raise MissingExtraError("torch") from error
     return torch_runtime
 
 
 @once
+def _needle3_or_stand_in() -> str:
+    try:
+        obtain_needle3()
+        _require_known_answers()
+    except ModelUnavailableError as error:
+        logging.getLogger("needle_adapters").warning("%s Using %s, which is not Needle, instead.", error, _STAND_IN)
+        return _STAND_IN
+    return "needle3"
+
+
+@once
+def _require_known_answers() -> bool:
+    """Test the published Needle 3 the first time that it loads on this kind of processor."""
+    key = hashlib.sha256(repr((PINS["needle3"].sha256, host_cpu())).encode()).hexdigest()
+    passed = cache_folder() / "passed" / key[:24]
+    if not passed.exists():
+        comparison = compare_with_recorded(_read("needle3", None, 1, "cpu"))
+        if not comparison.passed:
+            raise ModelUnavailableError(
+                f"Needle 3 failed its known-answer test on this machine: {comparison}. "
+                "Please report this, with the output of `needle-adapters check`."
+            )
+        with suppress(ModelError):  # A read-only cache only means testing again.
+            write_atomically(passed, str(comparison).encode())
+    return True
+
+
+@once
 def _load(model: ModelName, _: object, depth: int | None, threads: int, device: str) -> Model:
-    path, calibration = locate(model)
+    return _read(model, depth, threads, device)
+
+
+def _read(model: ModelName, depth: int | None, threads: int, device: str) -> Model:
+    path, calibration, digest = locate(model)
     name = model if isinstance(model, str) and not Path(model).exists() else Path(model).name
 
     def runtime(network: Decoder, weights: Mapping[str, Tensor], head: ProbeHead | None = None) -> Runtime:
@@ -87,7 +136,7 @@ def _load(model: ModelName, _: object, depth: int | None, threads: int, device: 
         return Model(name, checkpoint.digest, family, loaded, checkpoint.vocabulary(), path, found)
 
     full = read_archive(path)
-    archive, digest = at_depth(full, depth), sha256(path)
+    archive, digest = at_depth(full, depth), digest or sha256(path)
     network, vocabulary = archive.network, read_vocabulary(archive.tokenizer)
     if vocabulary.size > network.vocab_size:
         raise ModelError(f"{path} has {vocabulary.size} pieces but only {network.vocab_size} embeddings.")
@@ -96,4 +145,6 @@ def _load(model: ModelName, _: object, depth: int | None, threads: int, device: 
     head = ProbeHead(network, archive.heads["confidence"]) if "confidence" in archive.heads else None
     found = calibration if calibration.exists() and archive is full else None
     family = NEEDLE3 if network.generation == 3 else NEEDLE2
+    if head is None:  # Its confidence is then a token probability, like a Llama's.
+        family = replace(family, execute_from=LLAMA.execute_from)
     return Model(name, digest, family, runtime(network, archive.weights, head), vocabulary, path, found)

@@ -1,5 +1,7 @@
 """Preparing a device to work offline, and checking what it has."""
 
+import os
+import platform
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import NamedTuple
@@ -8,13 +10,14 @@ import numpy as np
 
 from needle_core.engine.files import cache_folder, sha256
 from needle_core.engine.hub import downloads
-from needle_core.engine.hub.default import settle_default
-from needle_core.engine.hub.store import cached_path, locate
+from needle_core.engine.hub.refusals import ask_afresh
+from needle_core.engine.hub.store import cached_path, is_sound, locate, pinned_name
 from needle_core.engine.native import library
 from needle_core.engine.native.cpu import host_cpu
 from needle_core.engine.native.team import thread_count
 from needle_core.models.embedder import Embedder
-from needle_core.models.loading import load_model
+from needle_core.models.known_answers import compare_with_recorded
+from needle_core.models.loading import default_name, load_model
 from needle_core.types.errors import InputError
 
 # What the makers' engine 3.2.0 gives on the published file, as recorded by the go-whistle and needle-rs projects.
@@ -48,7 +51,11 @@ class Check(NamedTuple):
 def fetch(models: Sequence[str] = ()) -> Iterator[tuple[str, Path]]:
     """Cache the kernels, the models (or the default one) and the encoder that shortlists tools."""
     library.address("lead")
-    for model in dict.fromkeys([*(models or [settle_default()]), "minilm"]):
+    if not models and not os.environ.get("NEEDLE_MODEL"):
+        ask_afresh()
+    for model in dict.fromkeys([*(models or [default_name()]), "minilm"]):
+        if pinned_name(model) == "needle3":
+            load_model(model)  # Passes its known-answer test, or raises.
         yield model, locate(model).path
 
 
@@ -57,10 +64,15 @@ def check(archive: Path | None = None) -> Iterator[Check]:
     if archive and not archive.is_file():
         raise InputError(f"There is no file {archive}.")
     library.address("lead")
-    yield Check("CPU", f"{host_cpu().name}, {host_cpu().path} kernels, {thread_count(None)} threads")
+    yield Check("CPU", f"{platform.machine()}, {host_cpu().path} kernels, {thread_count(None)} threads")
     yield Check("Cache", str(cache_folder()))
     for name in downloads.PINS:
-        yield Check(name, str(cached_path(name) or "not cached"))
+        if not (path := cached_path(name)):
+            yield Check(name, "not cached")
+        elif is_sound(name):
+            yield Check(name, str(path), True)
+        else:
+            yield Check(name, f"{path} is damaged or outdated; run `needle-adapters fetch {name}`", False)
     if archive := archive or cached_path("needle3"):
         yield from check_needle3(archive)
     else:
@@ -70,9 +82,11 @@ def check(archive: Path | None = None) -> Iterator[Check]:
 def check_needle3(archive: Path) -> Iterator[Check]:
     digest = sha256(archive)
     yield Check(f"SHA-256 of {archive}", digest, digest == downloads.PINS["needle3"].sha256)
-    vocabulary = load_model(archive).vocabulary
+    model = load_model(archive)
+    comparison = compare_with_recorded(model)
+    yield Check("Known answers", str(comparison), comparison.passed)
     for text, recorded in RECORDED_TOKENS.items():
-        tokens = vocabulary.encode_markup(text)
+        tokens = model.vocabulary.encode_markup(text)
         yield Check(f"Tokens of {text!r:.40}", str(tokens), tokens == recorded)
     vectors = Embedder(archive).embed(RECORDED_EMBEDDINGS)
     for (text, values), vector in zip(RECORDED_EMBEDDINGS.items(), vectors, strict=True):

@@ -8,7 +8,7 @@ from pathlib import Path
 
 import numpy as np
 
-from needle_core.engine.files import map_file, write_atomically
+from needle_core.engine.files import write_atomically
 from needle_core.engine.formats.cact_header import read_header, write_header
 from needle_core.engine.networks.needle import NeedleNetwork
 from needle_core.engine.runtime import Floats
@@ -39,9 +39,12 @@ class Archive:
 
 
 def read_archive(path: Path) -> Archive:
+    """The file is read and not mapped, since overwriting a mapped file kills the process."""
     try:
-        return _parse(map_file(path))
-    except ModelError as error:
+        with path.open("rb") as file:
+            read_header(memoryview(file.read(4096)))  # Before reading what may be a huge file of another kind.
+        return _parse(memoryview(path.read_bytes()))
+    except (ModelError, OSError) as error:
         raise ModelError(f"{path} is not a usable .cact archive: {error}.") from error
 
 
@@ -76,7 +79,9 @@ def _parse(data: memoryview) -> Archive:
     directory = size + 28 * 4
     if not 0 < count <= (len(data) - directory) // _RECORD.size:
         raise ModelError(f"it is too short for its {count} tensors")
-    codebooks = _finite(np.frombuffer(data, "<f4", 28, size), "codebook")
+    codebooks = np.frombuffer(data, "<f4", 28, size).astype(np.float32)
+    if not (np.abs(codebooks) <= 1).all():
+        raise ModelError("its codebooks hold levels that are not between -1 and 1")
     *records, last = _RECORD.iter_unpack(data[directory : directory + count * _RECORD.size])
     if last[0] != _RAW:
         raise ModelError("it holds no tokenizer")

@@ -1,16 +1,18 @@
 """Llama and BERT models: float safetensors as the hub has them, and our quantised folders."""
 
 import hashlib
+import io
 import json
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Any
+from typing import Any, BinaryIO
 
 import numpy as np
 import safetensors
 import safetensors.numpy
+import xxhash
 
 from needle_core.engine.files import write_atomically
 from needle_core.engine.formats.hf_config import read_config, read_network
@@ -89,13 +91,41 @@ def write_quantized(folder: Path, checkpoint: StoredNetwork, digest: str | None 
             tensors |= {f"{name}.codes": matrix.codes, f"{name}.scales": matrix.scales}
     if not all(np.isfinite(tensor).all() for tensor in tensors.values() if tensor.dtype != np.uint8):
         raise ModelError(f"The weights from {checkpoint.folder} are not all finite.")
-    digest = digest or hashlib.sha256(safetensors.numpy.save(tensors)).hexdigest()
-    metadata = {"format": FORMAT, "digest": digest, "prompt_version": str(checkpoint.prompt_version)}
-    write_atomically(folder / "config.json", json.dumps(checkpoint.config, indent=1).encode())
     with _reading(checkpoint.folder / "tokenizer.json"):
-        write_atomically(folder / "tokenizer.json", (checkpoint.folder / "tokenizer.json").read_bytes())
+        tokenizer = (checkpoint.folder / "tokenizer.json").read_bytes()
+    write_atomically(folder / "config.json", json.dumps(checkpoint.config, indent=1).encode())
+    write_atomically(folder / "tokenizer.json", tokenizer)
+    bare = safetensors.numpy.save(tensors)
+    metadata = {
+        "format": FORMAT,
+        "digest": digest or hashlib.sha256(bare).hexdigest(),
+        "prompt_version": str(checkpoint.prompt_version),
+        "checksum": _checksum(folder, io.BytesIO(bare)),
+    }
+    del bare
     # Written last: its presence is what marks the folder as whole.
     write_atomically(folder / QUANTIZED_FILE, safetensors.numpy.save(tensors, metadata))
+
+
+def verify_quantized(folder: Path) -> bool:
+    """Refuse a folder that has changed since it was written. Return False if it is older than our checksums."""
+    path = folder / QUANTIZED_FILE
+    with _reading(path), path.open("rb") as file:
+        expected = _metadata(path).get("checksum")
+        if expected and _checksum(folder, file) != expected:
+            raise ModelError(f"{folder} is damaged: its files no longer match their checksum.")
+    return bool(expected)
+
+
+def _checksum(folder: Path, weights: BinaryIO) -> str:
+    """Hash the tensors, which follow the header, and the JSON files, whose line ends Git may change."""
+    checksum = xxhash.xxh3_128()
+    for name in ("config.json", "tokenizer.json"):
+        checksum.update((folder / name).read_bytes().replace(b"\r", b""))
+    weights.seek(8 + int.from_bytes(weights.read(8), "little"))
+    while block := weights.read(1 << 18):
+        checksum.update(block)
+    return checksum.hexdigest()
 
 
 def read_quantized(folder: Path) -> StoredNetwork:

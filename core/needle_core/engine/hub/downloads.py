@@ -1,10 +1,11 @@
 """Downloads. Nothing else in the package touches the network."""
 
-from collections.abc import Callable
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import NamedTuple
 
-from needle_core.engine.files import cache_folder, sha256, write_atomically
+from needle_core.engine.files import cache_folder, ensure_cached, sha256, write_atomically
 from needle_core.types.errors import ModelError, ModelUnavailableError
 
 
@@ -52,6 +53,11 @@ _CHECKPOINT_FILES = [
     "*.cact",
 ]
 _REFUSALS = (401, 403, 404, 410, 451)
+_PROBE_SECONDS = 2
+
+
+class HubRefusedError(ModelUnavailableError):
+    """The hub, or a proxy before it, answered that it will not serve a model."""
 
 
 def archive_path(name: str) -> Path:
@@ -59,51 +65,77 @@ def archive_path(name: str) -> Path:
 
 
 def fetch_archive(name: str) -> Path:
-    """Return a published Needle archive from our cache, downloading it first if need be."""
+    """Return a published Needle archive from our cache, downloading it first if it is missing or damaged."""
     pin, path = PINS[name], archive_path(name)
-    if not path.exists():
-        from huggingface_hub import hf_hub_download
-
-        downloaded = _ask_hub(pin.repository, lambda: hf_hub_download(pin.repository, pin.file, revision=pin.revision))
-        write_atomically(path, _verified(downloaded, pin).read_bytes())
-    return _verified(path, pin)
+    ensure_cached(path, lambda: matches(path, pin), lambda: write_atomically(path, _pinned_file(pin).read_bytes()))
+    return path
 
 
 def fetch_checkpoint(name: str) -> Path:
     """Return the folder of a pinned float checkpoint."""
     pin = PINS[name]
-    return _verified(fetch_repository(pin.repository, pin.revision) / pin.file, pin).parent
+    folder = fetch_repository(pin.repository, pin.revision)
+    _pinned_file(pin)
+    return folder
 
 
 def fetch_repository(repository: str, revision: str | None = None) -> Path:
     from huggingface_hub import snapshot_download
 
-    return _ask_hub(
-        repository, lambda: snapshot_download(repository, revision=revision, allow_patterns=_CHECKPOINT_FILES)
-    )
+    with _asking_for(repository):
+        return Path(snapshot_download(repository, revision=revision, allow_patterns=_CHECKPOINT_FILES))
 
 
-def _verified(path: Path, pin: Pin) -> Path:
-    found = sha256(path) if path.exists() else "missing"
-    if found != pin.sha256:
-        raise ModelError(
-            f"{path} is damaged: its SHA-256 is {found}, not {pin.sha256}. Delete it to download it again."
-        )
-    return path
+def is_served(name: str) -> bool:
+    """Ask once and briefly, where a download would retry for half a minute."""
+    from huggingface_hub import get_hf_file_metadata, hf_hub_url
+
+    pin = PINS[name]
+    with suppress(ModelError), _asking_for(pin.repository):
+        get_hf_file_metadata(hf_hub_url(pin.repository, pin.file, revision=pin.revision), timeout=_PROBE_SECONDS)
+        return True
+    return False
 
 
-def _ask_hub(repository: str, download: Callable[[], object]) -> Path:
+def matches(path: Path, pin: Pin) -> bool:
+    return path.exists() and sha256(path) == pin.sha256
+
+
+def _pinned_file(pin: Pin) -> Path:
+    from huggingface_hub import hf_hub_download
+
+    for afresh in (False, True):  # The hub's own cache may be what is damaged.
+        with _asking_for(pin.repository):
+            path = Path(hf_hub_download(pin.repository, pin.file, revision=pin.revision, force_download=afresh))
+        if matches(path, pin):
+            return path
+    raise ModelError(f"The hub's {pin.repository}/{pin.file} has the SHA-256 {sha256(path)}, not {pin.sha256}.")
+
+
+@contextmanager
+def _asking_for(repository: str) -> Iterator[None]:
     from huggingface_hub import is_offline_mode
 
     try:
-        return Path(str(download()))
+        yield
     except Exception as error:  # The hub's client lets its HTTP library's errors through.
         if is_offline_mode():
             raise ModelUnavailableError(f"{repository} is not cached, and offline mode is set.") from error
         # The client reports a refusal as a cache miss, with the real answer as its cause.
         cause: BaseException = error
-        while (status := getattr(getattr(cause, "response", None), "status_code", None)) is None and cause.__cause__:
+        while (status := _status(cause)) is None and cause.__cause__:
             cause = cause.__cause__
         if status in _REFUSALS:
-            raise ModelUnavailableError(f"The hub refused {repository} (HTTP {status}).") from error
-        raise ModelError(f"Could not download {repository}: {type(cause).__name__}: {cause}") from error
+            refuser = "The hub" if hasattr(cause, "response") else "A proxy"
+            raise HubRefusedError(f"{refuser} refused {repository} (HTTP {status}).") from error
+        message = f"Could not download {repository}: {type(cause).__name__}: {cause}"
+        if isinstance(cause, OSError) and cause.filename:
+            message += ". Set HF_HOME and NEEDLE_CACHE to folders that can be written."
+        raise ModelError(message) from error
+
+
+def _status(error: BaseException) -> int | None:
+    """A proxy that will not open a tunnel leaves no response, only its status line."""
+    if type(error).__name__ == "ProxyError" and str(error)[:3].isdecimal():
+        return int(str(error)[:3])
+    return getattr(getattr(error, "response", None), "status_code", None)

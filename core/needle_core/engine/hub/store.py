@@ -5,16 +5,18 @@ import logging
 import os
 import re
 from collections.abc import Callable
+from contextlib import suppress
 from functools import cache
 from pathlib import Path
 from typing import NamedTuple
 
-from needle_core.engine.files import cache_folder, sha256, write_atomically
+from needle_core.engine.files import cache_folder, ensure_cached, sha256, write_atomically
 from needle_core.engine.formats.checkpoint import (
     FORMAT,
     QUANTIZED_FILE,
     StoredNetwork,
     read_float_checkpoint,
+    verify_quantized,
     with_adapter,
     write_quantized,
 )
@@ -33,6 +35,7 @@ _HUB_ID = re.compile(r"\w[\w.-]*/\w[\w.-]*")
 class Located(NamedTuple):
     path: Path  # A `.cact` file, or a quantised folder.
     calibration: Path
+    sha256: str | None = None  # An archive's, if it has just been verified.
 
 
 def calibration_beside(path: Path) -> Path:
@@ -40,25 +43,35 @@ def calibration_beside(path: Path) -> Path:
 
 
 def locate(model: ModelName) -> Located:
-    """Download and quantise the model unless that has been done. A cached model never touches the network."""
-    model, path = _ALIASES.get(model, model), Path(model).expanduser()
-    if isinstance(model, str) and model in downloads.PINS:
-        path = downloads.fetch_archive(model) if model in _ARCHIVES else _pinned_checkpoint(model)
-        if model in _ADAPTERS:
-            return Located(path, calibration_beside(_ADAPTERS[model].parent))
-    elif isinstance(model, str) and _HUB_ID.fullmatch(model) and path.suffix != ".cact" and not path.parent.exists():
+    """Download, quantise and verify the model, as far as it needs. A sound cached one never touches the network."""
+    name, path = pinned_name(model), Path(model).expanduser()
+    if name in _ARCHIVES:
+        path = downloads.fetch_archive(name)
+        return Located(path, calibration_beside(path), downloads.PINS[name].sha256)
+    if name:
+        path = _pinned_checkpoint(name)
+        return Located(path, calibration_beside(_ADAPTERS[name].parent if name in _ADAPTERS else path))
+    if isinstance(model, str) and _HUB_ID.fullmatch(model) and path.suffix != ".cact" and not path.parent.exists():
         path = _repository(model)
     elif not path.exists():
         raise ModelError(
             f"No model {str(model)!r}: give a file, a folder, a hub id, or one of {', '.join(downloads.PINS)}."
         )
-    if path.is_file() or (path / QUANTIZED_FILE).exists():
+    if path.is_file():
+        return Located(path, calibration_beside(path))
+    if (path / QUANTIZED_FILE).exists():
+        verify_quantized(path)
         return Located(path, calibration_beside(path))
     if archives := sorted(path.glob("*.cact")):
         if len(archives) > 1:
             raise ModelError(f"{path} holds several archives; name one of {', '.join(a.name for a in archives)}.")
         return Located(archives[0], calibration_beside(archives[0]))
     return Located(_float_folder(path), calibration_beside(path))
+
+
+def pinned_name(model: ModelName) -> str:
+    """Return the name in `PINS` that `model` stands for, or an empty string."""
+    return model if isinstance(model, str) and model in downloads.PINS else _ALIASES.get(model, "")
 
 
 def _repository(repository: str) -> Path:
@@ -70,11 +83,18 @@ def _repository(repository: str) -> Path:
 
 
 def cached_path(name: str) -> Path | None:
-    """Return where a named model is, if it is ready to use offline."""
+    """Return where a named model is, if it is in the cache."""
     if name in _ARCHIVES:
         return downloads.archive_path(name) if downloads.archive_path(name).exists() else None
     folder = _folder(name, _pinned_digest(name))
     return folder if (folder / QUANTIZED_FILE).exists() else None
+
+
+def is_sound(name: str) -> bool:
+    """Tell whether a named model is in the cache, exactly as it was written."""
+    if name in _ARCHIVES:
+        return downloads.matches(downloads.archive_path(name), downloads.PINS[name])
+    return _is_verified(_folder(name, _pinned_digest(name)))
 
 
 @cache
@@ -102,11 +122,20 @@ def _float_folder(folder: Path) -> Path:
 
 def _quantized(name: str, key: str, read: Callable[[], tuple[StoredNetwork, str]]) -> Path:
     folder = _folder(name, key)
-    if not (folder / QUANTIZED_FILE).exists():
+
+    def quantize() -> None:
         checkpoint, digest = read()
         logging.getLogger("needle_adapters").warning("Quantising %s into %s. This happens once.", name, folder)
         write_quantized(folder, checkpoint, digest)
+
+    ensure_cached(folder / QUANTIZED_FILE, lambda: _is_verified(folder), quantize)
     return folder
+
+
+def _is_verified(folder: Path) -> bool:
+    with suppress(ModelError):
+        return verify_quantized(folder)
+    return False
 
 
 def _folder(name: str, key: str) -> Path:
