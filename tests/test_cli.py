@@ -85,7 +85,7 @@ def test_report_says_what_stayed_local_and_what_each_threshold_would_do(run, tmp
 
 def test_check_fails_an_archive_that_is_not_the_published_one(run, needle3_path):
     status, output, _ = run("check", needle3_path)
-    assert (status, output.count("FAILED")) == (1, 6)
+    assert (status, output.count("FAILED")) == (1, 7)
     assert "kernels" in output
 
 

@@ -102,6 +102,19 @@ def test_a_large_catalogue_is_shortlisted_as_at_inference_and_keeps_the_called_t
     assert "set_timer" in shown and shown.count('"name":"paint_') == len(proposal.shortlist) - 1
 
 
+def test_wide_tools_and_long_lists_are_cut_as_at_inference(tmp_path, needle3_path):
+    options = {"type": "object", "properties": {key: {"type": "string", "description": "A shade"} for key in "abcd"}}
+    tools = [{"name": f"paint_{n}", "description": "Paint a fence", "parameters": options} for n in range(25)]
+    system = "Fences:\n" + "\n".join(f"- name: Fence {n}, id: F{n}" for n in range(100, 140))
+    rows = write(tmp_path / "a.jsonl", [{"query": "paint Fence 107", "answers": []}])
+    model, (trained, _) = (
+        load_model(needle3_path),
+        read(rows, write(tmp_path / "b.jsonl", [{"query": "hi", "answers": []}]), tools, system),
+    )
+    (sample,) = as_samples(model, trained, None)
+    assert len(sample.prompt) == Needle(tools, model, system)("paint Fence 107", max_tokens=1).input_tokens
+
+
 def test_an_example_past_the_limit_is_named(tmp_path, needle3_path):
     trained, _ = read(write(tmp_path / "a.jsonl", [chat("7 " * 5000)]), write(tmp_path / "b.jsonl", [chat("two")]))
     with pytest.raises(InputError, match=r"line 1 has .* tokens; the limit is 4,096"):

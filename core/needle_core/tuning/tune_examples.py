@@ -9,6 +9,8 @@ from random import Random
 from typing import Any
 
 from needle_core.decoding.answering import shortlists
+from needle_core.decoding.excerpts import focused
+from needle_core.decoding.presentation import presented
 from needle_core.decoding.prompts import training_ids
 from needle_core.decoding.prompts.needle import REPLY_CHARACTERS
 from needle_core.evaluation.examples import JOURNAL, Example, read_examples
@@ -99,11 +101,13 @@ def _requests(conversation: Conversation) -> tuple[str, ...]:
 
 
 def as_samples(model: Model, examples: Sequence[Example], threads: int | None) -> list[Sample]:
-    """Tokenise each example with the tools that inference would show for it."""
+    """Tokenise each example with the tools and the text that inference would show for it."""
     samples, limit = [], min(model.runtime.max_tokens, MAX_EXAMPLE_TOKENS)
     for example in examples:
-        tools, conversation = as_tools(example.tools), example.conversation
-        shown = _with_called(shortlists(model, [conversation], tools, threads, "cpu")[0].tools, tools, example)
+        tools = as_tools(example.tools)
+        (ranking,) = shortlists(model, [example.conversation], tools, threads, "cpu")
+        listed = _with_called(ranking.tools, tools, example)
+        shown, conversation = presented(listed) if ranking.is_cut else listed, focused(example.conversation)
         # Needle writes prose only after results, and only a line of it.
         reply = example.reply if conversation.request is None and len(example.reply) <= REPLY_CHARACTERS else ""
         answer = Turn(conversation.request, example.calls, reasoning=example.reasoning, reply=reply)
@@ -122,7 +126,8 @@ def as_samples(model: Model, examples: Sequence[Example], threads: int | None) -
 def _with_called(shortlist: Sequence[Tool], tools: Sequence[Tool], example: Example) -> list[Tool]:
     """A called tool that the shortlist missed takes the place of its last."""
     called = [tool for tool in tools if any(call.name == tool.name for call in example.calls)]
-    return list(dict.fromkeys([*called, *shortlist]))[: max(len(shortlist), len(called))]
+    kept = list(dict.fromkeys([*called, *shortlist]))[: max(len(shortlist), len(called))]
+    return [tool for tool in dict.fromkeys([*shortlist, *called]) if tool in kept]
 
 
 def _reasoned(turn: Turn) -> Turn:
