@@ -11,7 +11,7 @@ from needle_core.engine.context import TokenContext, check_feeds, check_tokens
 from needle_core.engine.heads import ProbeHead
 from needle_core.engine.operations import Decoder, Network
 from needle_core.engine.pytorch.operations import TorchOps
-from needle_core.engine.runtime import Feed, Floats
+from needle_core.engine.runtime import Feed, Floats, check_cancelled
 from needle_core.engine.tensors import Tensor, as_floats
 from needle_core.types.errors import InputError
 
@@ -35,6 +35,8 @@ def _padded(texts: Sequence[Sequence[int]], device: torch.device) -> torch.Tenso
 
 
 class TorchRuntime:
+    threads = 1  # How many callers may run it side by side. Torch has threads of its own.
+
     def __init__(self, network: Decoder, weights: Mapping[str, Tensor], head: ProbeHead | None, device: str) -> None:
         self.vocab_size, self.max_tokens = network.output_vocab_size, network.max_tokens
         self.window = network.window or None
@@ -45,6 +47,7 @@ class TorchRuntime:
         return TokenContext(self.max_tokens if pinned is None else pinned, head or self._head)
 
     def extend(self, feeds: Sequence[Feed]) -> list[Floats]:
+        check_cancelled()
         check_feeds(feeds, self._network.vocab_size, self.max_tokens)
         return [logits for start in range(0, len(feeds), _BATCH) for logits in self._run(feeds[start : start + _BATCH])]
 
@@ -75,6 +78,7 @@ class TorchEncoder:
 
     @torch.inference_mode()
     def mean_states(self, texts: Sequence[Sequence[int]]) -> list[Floats]:
+        check_cancelled()
         for tokens in texts:
             check_tokens(tokens, 0, self._network.vocab_size, self._network.max_tokens)
         means: dict[int, Floats] = {}
