@@ -5,9 +5,9 @@ import logging
 import os
 from collections.abc import Mapping
 from contextlib import suppress
-from dataclasses import replace
 from pathlib import Path
 from types import ModuleType
+from typing import cast
 
 from needle_core.engine.files import cache_folder, sha256, write_atomically
 from needle_core.engine.formats.cact import read_archive
@@ -26,9 +26,9 @@ from needle_core.engine.once import once
 from needle_core.engine.operations import Decoder
 from needle_core.engine.runtime import Runtime
 from needle_core.engine.tensors import Tensor
-from needle_core.models.families import LLAMA, NEEDLE2, NEEDLE3
+from needle_core.models.identity import of_archive, of_checkpoint, of_named
 from needle_core.models.known_answers import compare_with_recorded
-from needle_core.models.model import Model
+from needle_core.models.model import Identity, Model
 from needle_core.types.errors import InputError, MissingExtraError, ModelError, ModelUnavailableError
 
 _STAND_IN = "smollm2-tools"
@@ -43,6 +43,12 @@ def load_model(
     if pinned_name(model) == "needle3":
         _require_known_answers()
     return _load(model, stamp, depth, threads, device)
+
+
+def identify(model: ModelName | None = None, depth: int | None = None) -> Identity:
+    """Return what `load_model` would say of a model. No runtime is built, and a named one is not even downloaded."""
+    model = default_name() if model is None else model
+    return _identify(model, file_stamp(model), depth)
 
 
 def default_name() -> str:
@@ -110,13 +116,22 @@ def _require_known_answers() -> bool:
 
 
 @once
+def _identify(model: ModelName, _: object, depth: int | None) -> Identity:
+    if named := of_named(model, depth):
+        return named
+    path, calibration, _ = locate(model)
+    if path.is_dir():
+        return of_checkpoint(model, depth, read_quantized(path), calibration)
+    return of_archive(model, depth, read_archive(path), sha256(path), calibration)
+
+
+@once
 def _load(model: ModelName, _: object, depth: int | None, threads: int, device: str) -> Model:
     return _read(model, depth, threads, device)
 
 
 def _read(model: ModelName, depth: int | None, threads: int, device: str) -> Model:
     path, calibration, digest = locate(model)
-    name = model if isinstance(model, str) and not Path(model).exists() else Path(model).name
 
     def runtime(network: Decoder, weights: Mapping[str, Tensor], head: ProbeHead | None = None) -> Runtime:
         if device == "cpu":
@@ -126,25 +141,14 @@ def _read(model: ModelName, depth: int | None, threads: int, device: str) -> Mod
 
     if path.is_dir():
         checkpoint = read_quantized(path)
-        if not isinstance(checkpoint.network, Llama):
-            raise ModelError(f"{name} is an encoder: it embeds text, and cannot call tools.")
-        if depth is not None:
-            raise InputError(f"depth applies to Needle 3, not to {name}.")
-        loaded = runtime(checkpoint.network, checkpoint.weights)
-        found = calibration if calibration.exists() else None
-        family = replace(LLAMA, prompt_version=checkpoint.prompt_version)
-        return Model(name, checkpoint.digest, family, loaded, checkpoint.vocabulary(), path, found)
+        identity = of_checkpoint(model, depth, checkpoint, calibration)
+        loaded = runtime(cast(Llama, checkpoint.network), checkpoint.weights)
+        return Model(**vars(identity), runtime=loaded, vocabulary=checkpoint.vocabulary(), path=path)
 
     full = read_archive(path)
-    archive, digest = at_depth(full, depth), digest or sha256(path)
+    archive, identity = at_depth(full, depth), of_archive(model, depth, full, digest or sha256(path), calibration)
     network, vocabulary = archive.network, read_vocabulary(archive.tokenizer)
     if vocabulary.size > network.vocab_size:
         raise ModelError(f"{path} has {vocabulary.size} pieces but only {network.vocab_size} embeddings.")
-    if archive is not full:
-        name, digest = f"{name}@{depth}", hashlib.sha256(f"{digest}@{depth}".encode()).hexdigest()
     head = ProbeHead(network, archive.heads["confidence"]) if "confidence" in archive.heads else None
-    found = calibration if calibration.exists() and archive is full else None
-    family = NEEDLE3 if network.generation == 3 else NEEDLE2
-    if head is None:  # Its confidence is then a token probability, like a Llama's.
-        family = replace(family, execute_from=LLAMA.execute_from)
-    return Model(name, digest, family, runtime(network, archive.weights, head), vocabulary, path, found)
+    return Model(**vars(identity), runtime=runtime(network, archive.weights, head), vocabulary=vocabulary, path=path)

@@ -68,7 +68,7 @@ def read_float_checkpoint(folder: Path) -> StoredNetwork:
 def with_adapter(checkpoint: StoredNetwork, path: Path) -> StoredNetwork:
     """Add a low-rank adapter, stored as int8 factors and their scales, to a checkpoint's weights."""
     with _reading(path):
-        factors, version = safetensors.numpy.load_file(path), _prompt_version(path)
+        factors, version = safetensors.numpy.load_file(path), prompt_version_of(path)
 
     def merged(name: str, weight: Tensor) -> Tensor:
         if f"{name}.up" not in factors:
@@ -131,10 +131,10 @@ def _checksum(folder: Path, weights: BinaryIO) -> str:
 def read_quantized(folder: Path) -> StoredNetwork:
     config = read_config(folder)
     weights = _StoredWeights(folder / QUANTIZED_FILE, read_network(config).shapes())
-    return StoredNetwork(folder, config, weights, weights.digest, _prompt_version(folder / QUANTIZED_FILE))
+    return StoredNetwork(folder, config, weights, weights.digest, prompt_version_of(folder / QUANTIZED_FILE))
 
 
-def _prompt_version(path: Path) -> int:
+def prompt_version_of(path: Path) -> int:
     with _reading(path):
         version = int(_metadata(path).get("prompt_version", 1))
     if version > LATEST_PROMPT_VERSION:

@@ -19,14 +19,21 @@ def kept_layers(layers: int, depth: int) -> list[int]:
     return kept
 
 
+def is_shallower(depth: int | None, generation: int, layers: int) -> bool:
+    """Tell whether `depth` leaves layers out, and refuse one that the network cannot run at."""
+    if depth in (None, layers):
+        return False
+    if generation != 3:
+        raise InputError(f"Needle 2 runs only at its full depth of {layers}, not {depth}.")
+    if not isinstance(depth, int) or not 2 <= depth <= layers:
+        raise InputError(f"depth must be a whole number from 2 to {layers}, not {depth!r}.")
+    return True
+
+
 def at_depth(archive: Archive, depth: int | None) -> Archive:
     full = archive.network
-    if depth in (None, full.layers):
+    if depth is None or not is_shallower(depth, full.generation, full.layers):
         return archive
-    if full.generation != 3:
-        raise InputError(f"Needle 2 runs only at its full depth of {full.layers}, not {depth}.")
-    if not isinstance(depth, int) or not 2 <= depth <= full.layers:
-        raise InputError(f"depth must be a whole number from 2 to {full.layers}, not {depth!r}.")
     kept = kept_layers(full.layers, depth)
     network = replace(
         full,

@@ -26,9 +26,9 @@ from needle_core.types.errors import ModelError
 ModelName = str | os.PathLike[str]
 
 SHIPPED = Path(__file__).parent / "smollm2_tools"
-_ADAPTERS = {"smollm2-tools": SHIPPED / "adapter.safetensors"}
+ADAPTERS = {"smollm2-tools": SHIPPED / "adapter.safetensors"}
 _ARCHIVES = ("needle3", "needle2")
-_ALIASES: dict[ModelName, str] = {pin.repository: name for name, pin in downloads.PINS.items() if name not in _ADAPTERS}
+_ALIASES: dict[ModelName, str] = {pin.repository: name for name, pin in downloads.PINS.items() if name not in ADAPTERS}
 _HUB_ID = re.compile(r"\w[\w.-]*/\w[\w.-]*")
 
 
@@ -50,7 +50,7 @@ def locate(model: ModelName) -> Located:
         return Located(path, calibration_beside(path), downloads.PINS[name].sha256)
     if name:
         path = _pinned_checkpoint(name)
-        return Located(path, calibration_beside(_ADAPTERS[name].parent if name in _ADAPTERS else path))
+        return Located(path, calibration_beside(ADAPTERS[name].parent if name in ADAPTERS else path))
     if isinstance(model, str) and _HUB_ID.fullmatch(model) and path.suffix != ".cact" and not path.parent.exists():
         path = _repository(model)
     elif not path.exists():
@@ -86,7 +86,7 @@ def cached_path(name: str) -> Path | None:
     """Return where a named model is, if it is in the cache."""
     if name in _ARCHIVES:
         return downloads.archive_path(name) if downloads.archive_path(name).exists() else None
-    folder = _folder(name, _pinned_digest(name))
+    folder = _folder(name, pinned_digest(name))
     return folder if (folder / QUANTIZED_FILE).exists() else None
 
 
@@ -94,22 +94,22 @@ def is_sound(name: str) -> bool:
     """Tell whether a named model is in the cache, exactly as it was written."""
     if name in _ARCHIVES:
         return downloads.matches(downloads.archive_path(name), downloads.PINS[name])
-    return _is_verified(_folder(name, _pinned_digest(name)))
+    return _is_verified(_folder(name, pinned_digest(name)))
 
 
 @cache
-def _pinned_digest(name: str) -> str:
-    return _digest(downloads.PINS[name].sha256, sha256(_ADAPTERS[name]) if name in _ADAPTERS else None)
+def pinned_digest(name: str) -> str:
+    return _digest(downloads.PINS[name].sha256, sha256(ADAPTERS[name]) if name in ADAPTERS else None)
 
 
 def _pinned_checkpoint(name: str) -> Path:
     def read() -> tuple[StoredNetwork, str]:
         checkpoint = read_float_checkpoint(downloads.fetch_checkpoint(name))
-        if name in _ADAPTERS:
-            checkpoint = with_adapter(checkpoint, _ADAPTERS[name])
-        return checkpoint, _pinned_digest(name)
+        if name in ADAPTERS:
+            checkpoint = with_adapter(checkpoint, ADAPTERS[name])
+        return checkpoint, pinned_digest(name)
 
-    return _quantized(name, _pinned_digest(name), read)
+    return _quantized(name, pinned_digest(name), read)
 
 
 def _float_folder(folder: Path) -> Path:
