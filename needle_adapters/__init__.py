@@ -20,8 +20,7 @@ from needle_core.types.errors import (
 from needle_core.types.results import Decision, Evidence, Finding, Proposal
 
 if TYPE_CHECKING:
-    from needle_core.agent.needle import Needle
-    from needle_core.agent.running import Run
+    from needle_core.agent.needle import Needle, Run
     from needle_core.evaluation.examples import read_examples
     from needle_core.evaluation.report import evaluate
     from needle_core.gates.router import Router
@@ -63,7 +62,7 @@ _LAZY = {
     "Embedder": "models.embedder",
     "Needle": "agent.needle",
     "Router": "gates.router",
-    "Run": "agent.running",
+    "Run": "agent.needle",
     "Tuned": "tuning.tune",
     "tune": "tuning.tune",
 }

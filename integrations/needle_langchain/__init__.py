@@ -1,7 +1,6 @@
-"""Needle as a LangChain chat model, embedding model and agent middleware."""
+"""Needle as a LangChain chat model and embedding model. These need only `langchain-core`; the middleware needs more."""
 
 from needle_langchain.chat import ChatNeedle
 from needle_langchain.embeddings import NeedleEmbeddings
-from needle_langchain.middleware import NeedleRouterMiddleware
 
-__all__ = ["ChatNeedle", "NeedleEmbeddings", "NeedleRouterMiddleware"]
+__all__ = ["ChatNeedle", "NeedleEmbeddings"]

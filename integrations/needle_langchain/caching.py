@@ -1,29 +1,48 @@
-"""LangChain's LLM cache as a store of proposals."""
+"""LangChain's LLM cache as a store of proposals. Decisions are made afresh, so that an approval is never replayed."""
 
-from dataclasses import dataclass
+import json
+from collections.abc import Callable, Iterable, Mapping
+from dataclasses import replace
+from functools import partial
+from typing import Any
 
 from langchain_core.caches import BaseCache
 from langchain_core.globals import get_llm_cache
 from langchain_core.outputs import Generation
 
+from needle_core.pipeline.pipeline import Pipeline
+from needle_core.text.system_text import with_date_fact
+from needle_core.tools.definitions import as_tools
+from needle_core.types.conversation import Conversation
 from needle_core.types.errors import InputError
+from needle_core.types.results import Proposal
 
 
-@dataclass(frozen=True)
-class CachedProposals:
-    cache: BaseCache
+class CachedPipeline(Pipeline):
+    def __init__(self, setting: BaseCache | bool | None, **options: Any) -> None:
+        """Follow a chat model's `cache` field as LangChain does."""
+        super().__init__(**options)
+        self._cache = setting if isinstance(setting, BaseCache) else None if setting is False else get_llm_cache()
+        if self._cache is None and setting:
+            raise InputError("cache=True needs a global cache: call set_llm_cache first.")
 
-    def lookup(self, prompt: str, model: str) -> str | None:
-        generations = self.cache.lookup(prompt, model)
-        return generations[0].text if generations else None
+    def propose(self, conversation: Conversation, tools: Iterable[Any], **options: Any) -> Proposal:
+        return self._cached(conversation, tools, options, partial(super().propose, conversation, tools, **options))
 
-    def update(self, prompt: str, model: str, proposal: str) -> None:
-        self.cache.update(prompt, model, [Generation(text=proposal)])
+    def read(self, text: str, schema: Any, system: str | None = None, **options: Any) -> Proposal:
+        compute = partial(super().read, text, schema, system, **options)
+        return self._cached(Conversation(text, system=system or ""), [schema], {"read": True, **options}, compute)
 
-
-def proposal_cache(setting: BaseCache | bool | None) -> CachedProposals | None:
-    """Follow a chat model's `cache` field as LangChain does."""
-    cache = setting if isinstance(setting, BaseCache) else None if setting is False else get_llm_cache()
-    if cache is None and setting:
-        raise InputError("cache=True needs a global cache: call set_llm_cache first.")
-    return None if cache is None else CachedProposals(cache)
+    def _cached(
+        self, asked: Conversation, tools: Iterable[Any], options: Mapping[str, Any], compute: Callable[[], Proposal]
+    ) -> Proposal:
+        if self._cache is None:
+            return compute()
+        # With the date in the key, yesterday's "tomorrow" is not reused.
+        dated, offered = replace(asked, system=with_date_fact(asked.system)), as_tools(tools)
+        model = json.dumps([self.model.digest, [tool.key for tool in offered], sorted(options.items())])
+        if stored := self._cache.lookup(repr(dated), model):
+            return Proposal.from_dict(json.loads(stored[0].text), offered, dated)
+        proposal = compute()
+        self._cache.update(repr(dated), model, [Generation(text=json.dumps(proposal.to_dict()))])
+        return proposal

@@ -3,19 +3,25 @@
 import warnings
 from collections.abc import AsyncIterator, Iterator, Sequence
 from functools import partial
-from typing import Any, Self
+from pathlib import Path
+from typing import Any
 
-from langchain_core.language_models import BaseChatModel, LangSmithParams, LanguageModelInput, ModelProfile
-from langchain_core.messages import AIMessage, BaseMessage
+from langchain_core.language_models import LangSmithParams, LanguageModelInput, ModelProfile
+from langchain_core.messages import AIMessage, BaseMessage, convert_to_messages
 from langchain_core.outputs import ChatGeneration, ChatGenerationChunk, ChatResult
 from langchain_core.runnables import Runnable, RunnableLambda
 from pydantic import Field
 
-from needle_core.agent.local import Local
+from needle_core.agent.choosing import shortlist
+from needle_core.agent.filling import extraction_error
+from needle_core.agent.journal import Journal
 from needle_core.agent.options import (
     SAMPLING,
+    ModelSource,
+    ToolChoice,
     constructing,
     context_tokens,
+    journal_path,
     model_label,
     read_sampling,
     read_tool_choice,
@@ -24,34 +30,32 @@ from needle_core.agent.options import (
 from needle_core.agent.step import Step
 from needle_core.agent.task import Task
 from needle_core.agent.waits import Steps, arun, run
+from needle_core.gates.guards import Origins, origins_of
 from needle_core.gates.router import Router
+from needle_core.pipeline.pipeline import Pipeline
 from needle_core.tools.definitions import as_tools
-from needle_core.types.errors import ExtractionError, InputError
-from needle_langchain.caching import proposal_cache
-from needle_langchain.conversion import (
-    as_chunk,
-    is_response_format,
-    read_message,
-    tool_spec,
-    transfers_in,
-    write_message,
-)
-from needle_langchain.delegation import consult
+from needle_core.types.errors import InputError
+from needle_langchain.caching import CachedPipeline
+from needle_langchain.conversion import ToolLike, as_chunk, read_message, tool_spec, write_message
+from needle_langchain.delegation import HAS_REVIEWER, check_fallback, consult, escalate, named_model
 from needle_langchain.structured import parse, parse_beside_raw
+from needle_langchain.upstream import ChatModelThatCachesItself, is_response_format, tools_to_select_from, transfers_in
 
 # LangChain requires every chat model's constructor to take these.
 NETWORK_OPTIONS = ("api_key", "timeout", "max_retries")
+OTHER_MODELS = ("fallback", "answer_with")
 
 
-class ChatNeedle(BaseChatModel):
+class ChatNeedle(ChatModelThatCachesItself):
     """A local model that turns requests into tool calls. Only calls that the router lets run are tool calls.
 
     Args:
         model: A model's name, a hub id, a `.cact` file or a folder.
         router: Decides whether calls run, need confirming, escalate or are refused.
-        fallback: The chat model that takes escalated requests. Its calls pass form and authorisation too.
-        escalate_unmatched: Also send the fallback the requests that no tool fits.
+        fallback: The chat model, or its name, that takes escalated requests. Its calls are authorised too.
+        escalate_unmatched: Also send the fallback what is refused locally, unless the policy denied it.
         answer_with: The chat model that words the final answer from the tools' results.
+        journal: A file to append each request and its outcome to.
     """
 
     model: Any = None
@@ -59,6 +63,7 @@ class ChatNeedle(BaseChatModel):
     fallback: Runnable | None = None
     escalate_unmatched: bool = False
     answer_with: Runnable | None = None
+    journal: Path | None = None
     depth: int | None = None
     threads: int | None = None
     device: str = "cpu"
@@ -70,17 +75,24 @@ class ChatNeedle(BaseChatModel):
     stop: list[str] | None = Field(default=None, description="Sequences that end the text. Calls are never cut.")
     streaming: bool = False
 
-    def __init__(self, model: Any = None, **options: Any) -> None:
+    def __init__(self, model: ModelSource = None, **options: Any) -> None:
         if unused := [name for name in NETWORK_OPTIONS if options.pop(name, None) is not None]:
             warnings.warn(f"ChatNeedle runs locally, so {', '.join(unused)} can be removed.", stacklevel=2)
+        options |= {key: named_model(each) for key in OTHER_MODELS if isinstance(each := options.get(key), str)}
+        # `structured_output` would make agents ask for JSON text instead of a call.
+        limit = context_tokens(model)
+        profile = ModelProfile(tool_calling=True, tool_choice=True, structured_output=False, max_input_tokens=limit)
         with constructing(type(self), options):
-            super().__init__(**{"model": model, **options})
+            super().__init__(**{"model": model, "profile": profile, **options})
+        if self.fallback is not None:
+            check_fallback(self.fallback)
+        self.journal = journal_path(self.journal)
 
     def bind_tools(
         self,
-        tools: Sequence[Any],
+        tools: Sequence[ToolLike],
         *,
-        tool_choice: Any = None,
+        tool_choice: ToolChoice = None,
         parallel_tool_calls: bool | None = None,
         strict: bool | None = None,
         **kwargs: Any,
@@ -91,13 +103,16 @@ class ChatNeedle(BaseChatModel):
         specs = [tool_spec(tool) for tool in tools]
         names = [spec["function"]["name"] for spec in specs]
         outputs = [name for name, tool in zip(names, tools, strict=True) if is_response_format(tool)]
+        origins = {name: origins_of(tool) for name, tool in zip(names, tools, strict=True)}
         options = {"parallel_tool_calls": parallel_tool_calls, "strict": strict, "outputs": outputs or None}
         given = {key: value for key, value in options.items() if value is not None}
-        return self.bind(tools=specs, tool_choice=read_tool_choice(tool_choice, names), **given | kwargs)
+        return self.bind(
+            tools=specs, origins=origins, tool_choice=read_tool_choice(tool_choice, names), **given | kwargs
+        )
 
     def with_structured_output(
         self,
-        schema: Any,
+        schema: ToolLike,
         *,
         include_raw: bool = False,
         method: str | None = None,
@@ -108,6 +123,8 @@ class ChatNeedle(BaseChatModel):
         refuse_unknown("with_structured_output", kwargs)
         if method not in (None, "function_calling", "json_schema", "json_mode"):
             raise InputError(f'method is "function_calling", "json_schema" or "json_mode", not {method!r}.')
+        if (alternatives := tools_to_select_from(schema)) and not include_raw:
+            return RunnableLambda(partial(self._select_tools, alternatives), name="select_tools")
         spec = tool_spec(schema)
         bound = self.bind_tools(
             [spec],
@@ -120,16 +137,25 @@ class ChatNeedle(BaseChatModel):
         return bound | RunnableLambda(partial(parse_beside_raw if include_raw else parse, schema=schema), name="parse")
 
     def get_token_ids(self, text: str) -> list[int]:
-        needle = Local(self.model, self.depth, self.threads, self.device).needle()
-        return (self.custom_get_token_ids or needle.model.vocabulary.encode)(text)
+        return (self.custom_get_token_ids or self._pipeline(self.model).model.vocabulary.encode)(text)
+
+    def _pipeline(self, model: ModelSource, cache: Any = False) -> Pipeline:
+        """It holds only settings, which LangChain may change by copying this object. The weights are shared."""
+        return CachedPipeline(cache, model=model, depth=self.depth, threads=self.threads, device=self.device)
+
+    def _select_tools(self, tools: Sequence[tuple[str, str]], messages: list[Any]) -> dict[str, list[str]]:
+        """Answer `LLMToolSelectorMiddleware`, whose schema asks for a choice and not for values to copy."""
+        request = Task([read_message(message) for message in convert_to_messages(messages)]).request
+        return {"tools": shortlist(self._pipeline(self.model), request.text, tools)}
 
     def _answer(
         self,
         messages: list[BaseMessage],
         stop: list[str] | None,
         *,
-        tools: Sequence[Any] = (),
-        tool_choice: Any = None,
+        tools: Sequence[ToolLike] = (),
+        origins: Origins | None = None,
+        tool_choice: ToolChoice = None,
         parallel_tool_calls: bool = True,
         strict: bool | None = None,
         outputs: Sequence[str] = (),
@@ -142,24 +168,29 @@ class ChatNeedle(BaseChatModel):
         sampling = read_sampling(self, options)
         history, offered = [read_message(message) for message in messages], as_tools(tools)
         names = [tool.name for tool in offered]
-        choice, transfers = read_tool_choice(tool_choice, names), transfers_in(history, names)
-        task = Task(history, offered, choice, parallel_tool_calls, sampling, frozenset(outputs), transfers)
+        task = Task(
+            history,
+            offered,
+            read_tool_choice(tool_choice, names),
+            parallel_tool_calls,
+            sampling,
+            outputs=frozenset(outputs),
+            transfers=transfers_in((call.name for message in history for call in message.calls.values()), names),
+            origins=origins or {},
+        )
         reply = yield from Step(
             task,
-            Local(
-                model,
-                self.depth,
-                self.threads,
-                self.device,
-                proposal_cache(self.cache if proposals is ... else proposals),
-            ),
+            self._pipeline(model, self.cache if proposals is ... else proposals),
             self.router or Router(),
-            fallback=None if self.fallback is None else consult(self.fallback, messages, task, strict),
+            journal=None if self.journal is None else Journal(self.journal),
+            fallback=None if self.fallback is None else partial(escalate, self.fallback, task, strict),
             answer_with=None if self.answer_with is None else partial(consult, self.answer_with),
             escalate_unmatched=self.escalate_unmatched,
+            has_reviewer=HAS_REVIEWER.get(),
         ).take()
         if task.only_extracts and not reply.calls and not parsed_later:
-            raise ExtractionError(reply.text)  # Given a message with no call, this agent would ask again for ever.
+            # Given a message with no call, this agent would ask again for ever.
+            raise extraction_error(reply.text, reply.notes)
         return write_message(reply, (self.stop if stop is None else stop) or ())
 
     def _generate(
@@ -182,18 +213,6 @@ class ChatNeedle(BaseChatModel):
     ) -> AsyncIterator[ChatGenerationChunk]:
         yield ChatGenerationChunk(message=as_chunk(await arun(self._answer(messages, stop, **kwargs))))
 
-    # LangChain would cache whole messages, approvals and call ids included. It is told that there is no cache, and
-    # the real one goes to the step, which stores only the proposal.
-    def _generate_with_cache(self, messages: list[BaseMessage], *args: Any, **kwargs: Any) -> ChatResult:
-        return BaseChatModel._generate_with_cache(self._uncached(), messages, *args, proposals=self.cache, **kwargs)
-
-    async def _agenerate_with_cache(self, messages: list[BaseMessage], *args: Any, **kwargs: Any) -> ChatResult:
-        uncached = self._uncached()
-        return await BaseChatModel._agenerate_with_cache(uncached, messages, *args, proposals=self.cache, **kwargs)
-
-    def _uncached(self) -> Self:
-        return self.model_copy(update={"cache": False})
-
     @property
     def model_name(self) -> str:
         """Agents and tracers read this, and fail on a `model` that is a path."""
@@ -213,8 +232,3 @@ class ChatNeedle(BaseChatModel):
 
     def _get_ls_params(self, stop: list[str] | None = None, **kwargs: Any) -> LangSmithParams:
         return super()._get_ls_params(self.stop if stop is None else stop, **kwargs)
-
-    def _resolve_model_profile(self) -> ModelProfile:
-        # `structured_output` would make agents ask for JSON text instead of a call.
-        limit = context_tokens(self.model)
-        return ModelProfile(tool_calling=True, tool_choice=True, structured_output=False, max_input_tokens=limit)

@@ -1,7 +1,8 @@
 """LangChain's messages and tools to the core's, and back."""
 
 import json
-from collections.abc import Sequence
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import replace
 from typing import Any
 
 from langchain_core.messages import (
@@ -14,16 +15,20 @@ from langchain_core.messages import (
     ToolCall,
     ToolMessage,
 )
-from langchain_core.tools import BaseTool, StructuredTool
+from langchain_core.tools import BaseTool
 from langchain_core.utils.function_calling import convert_to_openai_tool
 from pydantic import BaseModel
 
 from needle_core.agent.messages import Message, Role
-from needle_core.agent.options import model_parameters, triggers_of
+from needle_core.agent.options import model_parameters
 from needle_core.agent.reply import Remote, Reply, new_call_id, read_call
-from needle_core.tools.definitions import as_tool
+from needle_core.tools.declarations import declared_schema, with_declarations
+from needle_core.tools.definitions import as_schema, as_tool
 from needle_core.types.conversation import Call
 from needle_core.types.errors import InputError, SchemaError
+from needle_langchain.upstream import annotations_of
+
+ToolLike = BaseTool | Mapping[str, Any] | type | Callable[..., object]
 
 MEDIA = frozenset({"image", "image_url", "audio", "input_audio", "video", "file", "document"})
 ROLES: dict[str, Role] = {
@@ -37,6 +42,10 @@ ROLES: dict[str, Role] = {
 
 
 def read_message(message: BaseMessage) -> Message:
+    return replace(_read(message), original=message)
+
+
+def _read(message: BaseMessage) -> Message:
     blocks = [message.content] if isinstance(message.content, str) else message.content
     text = "\n".join(filter(None, map(_block_text, blocks)))
     kinds = [block["type"] for block in blocks if isinstance(block, dict) and block.get("type") in MEDIA]
@@ -66,20 +75,16 @@ def _block_text(block: str | dict[str, Any]) -> str:
     return json.dumps(block, default=str) if block.get("type") in (None, "json", "search_result") else ""
 
 
-def transfers_in(messages: Sequence[Message], bound: Sequence[str]) -> frozenset[str]:
-    """Return the calls by which other agents passed the request here. LangGraph's swarm and supervisor name them so."""
-    names = (call.name for message in messages for call in message.calls.values())
-    return frozenset(name for name in names if name.startswith("transfer_to_") and name not in bound)
-
-
 def write_message(reply: Reply, stop: Sequence[str]) -> AIMessage:
-    text = reply.text
+    text, record = reply.text, reply.record()
     for sequence in filter(None, stop):
         text = text.partition(sequence)[0]
+    if text != reply.text:
+        record.pop("offer", None)  # A yes must not run what was not shown whole.
     return AIMessage(
         text,
         tool_calls=write_calls(reply.calls),
-        response_metadata=reply.record(),
+        response_metadata=record,
         usage_metadata={
             "input_tokens": reply.input_tokens,
             "output_tokens": reply.output_tokens,
@@ -118,21 +123,29 @@ def read_remote(message: AIMessage, default_name: str) -> Remote:
     return Remote(text, calls, name, usage.get("input_tokens", 0), usage.get("output_tokens", 0))
 
 
-def tool_spec(source: Any) -> dict[str, Any]:
+def tool_spec(source: ToolLike) -> dict[str, Any]:
     """Return a tool in OpenAI's format. LangChain's own converter is the last resort: it empties recursive schemas."""
-    if isinstance(source, BaseTool) and (parameters := _parameters(source)) is not None:
-        # Async agents bind these on the event loop, so checking them is left to the step.
-        function = {"name": source.name, "description": source.description, "parameters": parameters}
-        return {"type": "function", "function": function | triggers_of(getattr(source, "func", None))}
-    is_model = isinstance(source, type) and issubclass(source, BaseModel)
+    if not isinstance(source, BaseTool):
+        is_model = isinstance(source, type) and issubclass(source, BaseModel)
+        is_ours = isinstance(source, Mapping) or is_model or declared_schema(source)
+        if is_ours:
+            return {"type": "function", "function": as_schema(as_tool(source))}
+        return {"type": "function", "function": with_declarations(_converted(source), source)}
+    # Async agents bind these on the event loop, so checking them is left to the step.
+    schema = {"name": source.name, "description": source.description, "parameters": _parameters(source)}
+    schema = _converted(source) if schema["parameters"] is None else schema
+    schema |= {"annotations": hints} if (hints := annotations_of(source)) else {}
+    function = getattr(source, "func", None) or getattr(source, "coroutine", None)
+    return {"type": "function", "function": with_declarations(schema, function)}
+
+
+def _converted(source: Any) -> dict[str, Any]:
     try:
-        is_ours = isinstance(source, dict) or is_model or hasattr(source, "_needle_tool")
-        spec = source if is_ours else convert_to_openai_tool(source)
+        return as_schema(as_tool(convert_to_openai_tool(source)))
+    except SchemaError:
+        raise
     except ValueError as error:
         raise SchemaError(f"{source!r:.80} is not a tool: {str(error).splitlines()[-1]}") from error
-    tool = as_tool(spec)
-    function = {"name": tool.name, "description": tool.description, "parameters": tool.parameters}
-    return {"type": "function", "function": function | ({"triggers": list(tool.triggers)} if tool.triggers else {})}
 
 
 def _parameters(tool: BaseTool) -> dict[str, Any] | None:
@@ -140,8 +153,3 @@ def _parameters(tool: BaseTool) -> dict[str, Any] | None:
     if isinstance(schema, dict):
         return {key: value for key, value in schema.items() if key not in ("title", "description")}
     return model_parameters(schema) if schema and issubclass(schema, BaseModel) else None
-
-
-def is_response_format(source: Any) -> bool:
-    """`create_agent` passes its `response_format` as a tool with nothing to run."""
-    return type(source) is StructuredTool and source.func is None and source.coroutine is None

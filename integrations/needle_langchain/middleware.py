@@ -1,21 +1,27 @@
 """Confirmations as LangGraph interrupts."""
 
 import asyncio
-from collections.abc import Awaitable, Callable
+from collections.abc import Awaitable, Callable, Iterator
+from contextlib import contextmanager
 from typing import Any
 
 from langchain.agents.middleware import AgentMiddleware, AgentState, ModelRequest, ModelResponse
 from langchain.agents.middleware.human_in_the_loop import ActionRequest, DecisionType, HITLRequest, ReviewConfig
 from langchain_core.messages import AIMessage, ToolMessage
+from langgraph.runtime import Runtime
 from langgraph.types import interrupt
 
-from needle_core.agent.reply import call_text, settle_record, withheld_text
+from needle_core.agent.entries import enter_verdict
+from needle_core.agent.pending import settle_record
+from needle_core.agent.reply import call_text
+from needle_core.agent.speech import withheld_text
 from needle_core.gates.router import Router
 from needle_core.types.conversation import Call
 from needle_core.types.errors import InputError
 from needle_core.types.results import Decision
 from needle_langchain.chat import ChatNeedle
 from needle_langchain.conversion import write_calls
+from needle_langchain.delegation import HAS_REVIEWER
 
 
 class NeedleRouterMiddleware(AgentMiddleware):
@@ -34,14 +40,16 @@ class NeedleRouterMiddleware(AgentMiddleware):
         self.router = router
 
     def wrap_model_call(self, request: ModelRequest, handler: Callable[[ModelRequest], ModelResponse]) -> ModelResponse:
-        return handler(self._routed(request))
+        with _reviewing():
+            return handler(self._routed(request))
 
     async def awrap_model_call(
         self, request: ModelRequest, handler: Callable[[ModelRequest], Awaitable[ModelResponse]]
     ) -> ModelResponse:
-        return await handler(self._routed(request))
+        with _reviewing():
+            return await handler(self._routed(request))
 
-    def after_model(self, state: AgentState, runtime: Any) -> dict[str, Any] | None:
+    def after_model(self, state: AgentState, runtime: Runtime) -> dict[str, Any] | None:
         message = next((message for message in reversed(state["messages"]) if isinstance(message, AIMessage)), None)
         if message is None or "pending" not in message.response_metadata:
             return None
@@ -56,6 +64,8 @@ class NeedleRouterMiddleware(AgentMiddleware):
         to_run = [call for call, answer in zip(calls, answers, strict=True) if answer["type"] in ("approve", "edit")]
         verdict = True if to_run == pending.calls else to_run or False
         decision, record = settle_record(record, verdict, self.router or Router())
+        if all(answer["type"] != "respond" for answer in answers):  # That says nothing of whether the call was right.
+            enter_verdict(record, decision)
         if to_run and decision.action != "execute":
             refused = message.model_copy(update={"content": withheld_text(decision), "response_metadata": record})
             return {"messages": [refused]}
@@ -73,7 +83,7 @@ class NeedleRouterMiddleware(AgentMiddleware):
         )
         return {"messages": [promoted, *skipped]}
 
-    async def aafter_model(self, state: AgentState, runtime: Any) -> dict[str, Any] | None:
+    async def aafter_model(self, state: AgentState, runtime: Runtime) -> dict[str, Any] | None:
         return await asyncio.to_thread(self.after_model, state, runtime)
 
     def _routed(self, request: ModelRequest) -> ModelRequest:
@@ -83,6 +93,15 @@ class NeedleRouterMiddleware(AgentMiddleware):
         if not isinstance(model, ChatNeedle) or model.router is not None:
             raise InputError("The middleware's router must be the model's own, or the model a ChatNeedle without one.")
         return request.override(model=model.model_copy(update={"router": self.router}))
+
+
+@contextmanager
+def _reviewing() -> Iterator[None]:
+    token = HAS_REVIEWER.set(True)
+    try:
+        yield
+    finally:
+        HAS_REVIEWER.reset(token)
 
 
 def _ask(pending: Decision, allowed: list[DecisionType]) -> list[dict[str, Any]]:

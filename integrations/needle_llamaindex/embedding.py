@@ -1,13 +1,13 @@
 """The embedding model."""
 
-import asyncio
 from pathlib import Path
 from typing import Any
 
 from llama_index.core.base.embeddings.base import BaseEmbedding, Embedding
 from pydantic import BaseModel, PrivateAttr
 
-from needle_core.agent.options import constructing
+from needle_core.agent.options import constructing, prefixed
+from needle_core.agent.waits import compute
 from needle_core.models.embedder import Embedder
 from needle_core.types.errors import InputError
 
@@ -16,10 +16,14 @@ class NeedleEmbedding(BaseEmbedding):
     """Local embeddings, of unit length.
 
     Args:
-        model: "minilm", or a Needle model for its own vector. `model_name` is LlamaIndex's word for the same.
+        model: "minilm", another BERT sentence encoder, or a Needle model. `model_name` is LlamaIndex's word for it.
+        query_instruction: What to put before each query, for a model that was trained so: "query: " for E5.
+        text_instruction: The same for each text: "passage: " for E5.
     """
 
     model_name: str = "minilm"
+    query_instruction: str | None = None
+    text_instruction: str | None = None
     threads: int | None = None
     device: str = "cpu"
     _embedder: Embedder = PrivateAttr()
@@ -41,19 +45,19 @@ class NeedleEmbedding(BaseEmbedding):
         return "NeedleEmbedding"
 
     def _get_text_embeddings(self, texts: list[str]) -> list[Embedding]:
-        return self._embedder.embed(texts, progress=False).tolist()
+        return self._embedder.embed(prefixed(self.text_instruction or "", texts), progress=False).tolist()
 
     async def _aget_text_embeddings(self, texts: list[str]) -> list[Embedding]:
-        return await asyncio.to_thread(self._get_text_embeddings, texts)
+        return await compute(self._get_text_embeddings, texts)
 
     def _get_text_embedding(self, text: str) -> Embedding:
         return self._get_text_embeddings([text])[0]
 
     async def _aget_text_embedding(self, text: str) -> Embedding:
-        return await asyncio.to_thread(self._get_text_embedding, text)
+        return await compute(self._get_text_embedding, text)
 
     def _get_query_embedding(self, query: str) -> Embedding:
-        return self._get_text_embedding(query)
+        return self._embedder.embed(prefixed(self.query_instruction or "", [query]), progress=False)[0].tolist()
 
     async def _aget_query_embedding(self, query: str) -> Embedding:
-        return await self._aget_text_embedding(query)
+        return await compute(self._get_query_embedding, query)

@@ -8,28 +8,25 @@ from typing import Any
 
 from llama_index.core.base.llms.types import ChatMessage, ChatResponse
 from llama_index.core.workflow import Context, HumanResponseEvent, InputRequiredEvent
-from llama_index.core.workflow.errors import WorkflowRuntimeError
 
-from needle_core.agent.reply import call_text, settle_record, withheld_text
+from needle_core.agent.entries import enter_verdict
+from needle_core.agent.pending import settle_record
+from needle_core.agent.reply import call_text
+from needle_core.agent.speech import plain_answer, withheld_text
 from needle_core.gates.router import Router
 from needle_core.types.results import Decision
 from needle_llamaindex.conversion import write_response
 
 STORE_KEY = "needle_pending"
-YES = frozenset({"y", "yes", "approve", "approved", "ok", "confirm"})
 
 
 async def confirmed(
-    answer: Callable[[], Awaitable[ChatResponse]], messages: Sequence[ChatMessage], router: Router
+    context: Context, answer: Callable[[], Awaitable[ChatResponse]], messages: Sequence[ChatMessage], router: Router
 ) -> ChatResponse:
     """Return the answer, first pausing the workflow step if its calls need confirming.
 
     A paused step restarts from the top. The calls wait in the workflow's store, so those that run are those shown.
     """
-    try:
-        context = Context.get_step_context()
-    except WorkflowRuntimeError:
-        return await answer()  # Outside a workflow nobody can be asked, so pending calls stay withheld.
     asked = "\0".join(f"{message.role.value}:{message.content}" for message in messages)
     key = f"{STORE_KEY}_{hashlib.sha256(asked.encode(errors='replace')).hexdigest()[:16]}"
     waiting = await context.store.get(key, default=None)
@@ -58,9 +55,10 @@ async def confirmed(
     decision, record = await asyncio.to_thread(
         settle_record, waiting["record"], _verdict(event.get("response")), router
     )
+    await asyncio.to_thread(enter_verdict, record, decision)
     return write_response("" if decision.calls else withheld_text(decision), decision.calls, record)
 
 
 def _verdict(response: Any) -> Any:
     """A person's text approves only if it is a plain yes. Anything else is what a `confirm` hook may return."""
-    return response.strip(" \n.!").lower() in YES if isinstance(response, str) else response
+    return plain_answer(response) is True if isinstance(response, str) else response

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from functools import partial
+from pathlib import Path
 from typing import Any
 
 from llama_index.core.base.llms.generic_utils import (
@@ -20,6 +21,7 @@ from llama_index.core.base.llms.types import (
     CompletionResponseGen,
     LLMMetadata,
 )
+from llama_index.core.chat_engine.types import AgentChatResponse
 from llama_index.core.llms import LLM
 from llama_index.core.llms.callbacks import llm_chat_callback, llm_completion_callback
 from llama_index.core.llms.function_calling import FunctionCallingLLM
@@ -27,10 +29,14 @@ from llama_index.core.llms.llm import ToolSelection
 from llama_index.core.tools import BaseTool
 from pydantic import BaseModel, SerializeAsAny
 
-from needle_core.agent.local import Local
+from needle_core.agent.filling import extraction_error
+from needle_core.agent.journal import Journal
 from needle_core.agent.options import (
+    ModelSource,
+    ToolChoice,
     constructing,
     context_tokens,
+    journal_path,
     model_label,
     read_sampling,
     read_tool_choice,
@@ -38,18 +44,16 @@ from needle_core.agent.options import (
 from needle_core.agent.step import Step
 from needle_core.agent.task import HANDOFF, Task
 from needle_core.agent.waits import Steps, arun, run
+from needle_core.gates.guards import origins_of
 from needle_core.gates.router import Router
-from needle_core.types.errors import ExtractionError, InputError, NoCallError
-from needle_llamaindex.conversion import (
-    is_output,
-    reachable_agents,
-    read_calls,
-    read_messages,
-    read_tools,
-    write_response,
-)
+from needle_core.pipeline.pipeline import Pipeline
+from needle_core.types.errors import InputError, NoCallError
+from needle_llamaindex.conversion import read_calls, read_messages, with_readable_results, write_response
 from needle_llamaindex.delegation import escalate, word
 from needle_llamaindex.events import confirmed
+from needle_llamaindex.selector import answer_selector
+from needle_llamaindex.tools import fetch_mcp_hints, read_tools
+from needle_llamaindex.upstream import failed_calls, is_output, reachable_agents, running_workflow
 
 
 class NeedleLLM(FunctionCallingLLM):
@@ -60,8 +64,9 @@ class NeedleLLM(FunctionCallingLLM):
         router: Decides whether calls run, need confirming, escalate or are refused.
         confirm_by_event: Pause a workflow with an `InputRequiredEvent` for calls that need confirming.
         fallback: The LLM that takes escalated requests. Its calls pass form and authorisation too.
-        escalate_unmatched: Also send the fallback the requests that no tool fits.
+        escalate_unmatched: Also send the fallback what is refused locally, unless the policy denied it.
         answer_with: The LLM that words the final answer from the tools' results.
+        journal: A file to append each request and its outcome to.
     """
 
     model: Any = None
@@ -70,6 +75,7 @@ class NeedleLLM(FunctionCallingLLM):
     fallback: SerializeAsAny[LLM | None] = None
     escalate_unmatched: bool = False
     answer_with: SerializeAsAny[LLM | None] = None
+    journal: Path | None = None
     depth: int | None = None
     threads: int | None = None
     device: str = "cpu"
@@ -79,7 +85,7 @@ class NeedleLLM(FunctionCallingLLM):
     seed: int | None = None
     max_tokens: int | None = None
 
-    def __init__(self, model: Any = None, **options: Any) -> None:
+    def __init__(self, model: ModelSource = None, **options: Any) -> None:
         with constructing(type(self), options):
             super().__init__(model=model, **options)
         if self.fallback and not (
@@ -88,6 +94,7 @@ class NeedleLLM(FunctionCallingLLM):
             raise InputError(f"The fallback, {self.fallback.metadata.model_name}, is not a function-calling model.")
         if self.confirm_by_event and self.router and self.router.confirm:
             raise InputError("Confirm by event or by the router's hook, not both.")
+        self.journal = journal_path(self.journal)
 
     def __getstate__(self) -> dict[str, Any]:
         # LlamaIndex would delete a field that does not pickle, and so lose a router's protection silently.
@@ -109,19 +116,23 @@ class NeedleLLM(FunctionCallingLLM):
     def _answer(
         self,
         messages: Sequence[ChatMessage],
+        failed: Sequence[str] = (),
+        has_reviewer: bool = False,
+        /,
         *,
         tools: Sequence[BaseTool] = (),
-        tool_choice: Any = None,
+        tool_choice: ToolChoice = None,
         allow_parallel_tool_calls: bool = False,
         **options: Any,
     ) -> Steps[ChatResponse]:
         sampling = read_sampling(self, options)
+        yield from fetch_mcp_hints(tools)
         offered, agents = read_tools(tools), reachable_agents(tools)
         names = [tool.name for tool in offered]
         if self.system_prompt and all(message.content != self.system_prompt for message in messages):
-            messages = self._extend_messages(list(messages))
+            messages = [ChatMessage(role="system", content=self.system_prompt), *messages]
         task = Task(
-            read_messages(messages),
+            read_messages(messages, failed),
             offered,
             read_tool_choice(tool_choice, names),
             allow_parallel_tool_calls,
@@ -129,23 +140,34 @@ class NeedleLLM(FunctionCallingLLM):
             outputs=frozenset(name for name, tool in zip(names, tools, strict=True) if is_output(tool)),
             transfers=frozenset([HANDOFF] if agents or HANDOFF not in names else []),
             agents=agents,
+            origins={name: origins_of(tool) for name, tool in zip(names, tools, strict=True)},
         )
-        reply = yield from Step(
+        # It holds only settings, which are fields that may change. The weights are shared.
+        pipeline = Pipeline(model=self.model, depth=self.depth, threads=self.threads, device=self.device)
+        step = Step(
             task,
-            Local(self.model, self.depth, self.threads, self.device),
+            pipeline,
             self.router or Router(),
-            fallback=escalate(self.fallback, messages, tools, task) if self.fallback else None,
+            journal=None if self.journal is None else Journal(self.journal),
+            fallback=partial(escalate, self.fallback, tools, task) if self.fallback else None,
             answer_with=partial(word, self.answer_with) if self.answer_with else None,
             escalate_unmatched=self.escalate_unmatched,
-        ).take()
+            has_reviewer=has_reviewer,
+        )
+        reply = answer_selector(task, tools, pipeline) or (yield from step.take())
         if task.only_extracts and not reply.calls:
-            raise ExtractionError(reply.text)  # Streaming would otherwise yield an empty object.
+            raise extraction_error(reply.text, reply.notes)  # Streaming would otherwise yield an empty object.
         usage = {"prompt_tokens": reply.input_tokens, "completion_tokens": reply.output_tokens}
-        return write_response(reply.text, reply.calls, reply.record() | {"usage": usage})
+        notes = {"usage": usage} | ({"failed_calls": list(failed)} if failed else {})
+        return write_response(reply.text, reply.calls, reply.record() | notes)
 
     async def _aanswer(self, messages: Sequence[ChatMessage], **kwargs: Any) -> ChatResponse:
-        answer = partial(arun, self._answer(messages, **kwargs))
-        return await (confirmed(answer, messages, self.router or Router()) if self.confirm_by_event else answer())
+        if (workflow := running_workflow()) is None:
+            return await arun(self._answer(messages, **kwargs))
+        answer = partial(arun, self._answer(messages, await failed_calls(workflow), self.confirm_by_event, **kwargs))
+        if self.confirm_by_event:
+            return await confirmed(workflow, answer, messages, self.router or Router())
+        return await answer()
 
     @llm_chat_callback()
     def chat(self, messages: Sequence[ChatMessage], **kwargs: Any) -> ChatResponse:
@@ -182,6 +204,12 @@ class NeedleLLM(FunctionCallingLLM):
     async def astream_complete(self, prompt: str, formatted: bool = False, **kwargs: Any) -> CompletionResponseAsyncGen:
         return await astream_chat_to_completion_decorator(self.astream_chat)(prompt, **kwargs)
 
+    def predict_and_call(self, *args: Any, **kwargs: Any) -> AgentChatResponse:
+        return with_readable_results(super().predict_and_call(*args, **kwargs))
+
+    async def apredict_and_call(self, *args: Any, **kwargs: Any) -> AgentChatResponse:
+        return with_readable_results(await super().apredict_and_call(*args, **kwargs))
+
     def _prepare_chat_with_tools(
         self,
         tools: Sequence[BaseTool],
@@ -190,7 +218,7 @@ class NeedleLLM(FunctionCallingLLM):
         verbose: bool = False,
         allow_parallel_tool_calls: bool = False,
         tool_required: bool = False,
-        tool_choice: Any = None,
+        tool_choice: ToolChoice = None,
         **kwargs: Any,
     ) -> dict[str, Any]:
         request = ChatMessage(role="user", content=user_msg) if isinstance(user_msg, str) else user_msg
@@ -207,5 +235,6 @@ class NeedleLLM(FunctionCallingLLM):
     ) -> list[ToolSelection]:
         calls = read_calls(response.message)
         if error_on_no_tool_call and not calls:
-            raise NoCallError(response.message.content)
+            decision = response.message.additional_kwargs.get("needle", {}).get("decision") or {}
+            raise NoCallError(f"{response.message.content} {decision.get('reason', '')}".strip())
         return [ToolSelection(tool_id=id_, tool_name=c.name, tool_kwargs=c.arguments) for id_, c in calls.items()]

@@ -18,6 +18,11 @@ def router(**options):
     return Router(execute_from=0, floor=0, **options)
 
 
+def doubting(**options):
+    """No confidence is enough, so every sound call needs confirming."""
+    return Router(execute_from=1, floor=0, **options)
+
+
 def scripted(model, script, after_results=None):
     """Answer with the calls of the first key of `script` that is in the latest request, and otherwise with none."""
 

@@ -9,20 +9,18 @@ from langchain.agents import create_agent
 from langchain_core.callbacks import get_usage_metadata_callback
 from langchain_core.language_models import GenericFakeChatModel
 from langchain_core.messages import AIMessageChunk, HumanMessage
-from langchain_openai import ChatOpenAI
 from langgraph.checkpoint.memory import InMemorySaver
 from langgraph.types import Command
 from llama_index.core import PromptTemplate
 from llama_index.core.agent.workflow import FunctionAgent
-from llama_index.llms.openai import OpenAI
 from pydantic import BaseModel
 
 from needle_adapters.langchain import ChatNeedle, NeedleRouterMiddleware
 from needle_adapters.llamaindex import NeedleLLM
 from needle_core.agent.progress import MAX_STEPS
 from tests.integrations.support import PAY, WEATHER, router
+from tests.integrations.surfaces import CLOUD, LangChain, LlamaIndex
 
-CLOUD = "gpt-4.1-mini"
 SYSTEM = "You work for a bank."
 
 
@@ -30,14 +28,6 @@ class Outcome(NamedTuple):
     text: str
     record: dict
     streamed: str
-
-
-def langchain_client(cloud):
-    return ChatOpenAI(model=CLOUD, base_url=cloud.url, api_key="unused", max_retries=0)
-
-
-def llamaindex_client(cloud):
-    return OpenAI(model=CLOUD, api_base=cloud.url, api_key="unused", max_retries=0)
 
 
 def langchain_sync(request, tools, **options):
@@ -70,7 +60,7 @@ def llamaindex(request, tools, **options):
 
 
 @pytest.fixture(
-    params=[(langchain_sync, langchain_client), (langchain_async, langchain_client), (llamaindex, llamaindex_client)],
+    params=[(langchain_sync, LangChain.client), (langchain_async, LangChain.client), (llamaindex, LlamaIndex.client)],
     ids=lambda pair: pair[0].__name__,
 )
 def ask(request, local, bank, cloud):
@@ -85,7 +75,7 @@ def ask(request, local, bank, cloud):
 
 def test_a_sound_call_stays_on_the_machine(ask, bank, cloud):
     assert ask("Pay Alice 50").record["answered_by"] == "local"
-    assert ask("order me a pizza").text == "Nothing ran. No tool fits the request."
+    assert ask("order me a pizza").text == "Sorry, I can't help with that."
     assert (bank.ran, cloud.requests) == ([PAY], [])
 
 
@@ -114,7 +104,9 @@ def test_a_doubtful_call_is_replaced_and_never_seen(ask, bank, cloud):
 )
 def test_the_fallback_passes_form_and_authorisation(ask, bank, call, options):
     outcome = ask("Pay the usual", [WEATHER, call], router=router(**options))
-    assert not bank.ran and outcome.text.startswith("Nothing ran.") and "'get_weather'" not in outcome.streamed
+    assert (
+        not bank.ran and outcome.record["decision"]["action"] != "execute" and "'get_weather'" not in outcome.streamed
+    )
 
 
 def test_the_fallbacks_failure_is_raised(ask, bank):
@@ -124,24 +116,14 @@ def test_the_fallbacks_failure_is_raised(ask, bank):
 
 
 def test_a_fallback_that_never_stops_is_stopped(ask, bank):
-    assert "Stopped after" in ask("Pay the usual", *[[WEATHER]] * 50).text
+    assert "Stopped after" in ask("Pay the usual", *([("get_weather", {"city": str(n)})] for n in range(50))).text
     assert len(bank.ran) == MAX_STEPS
-
-
-def test_unmatched_requests_go_by_option_and_negated_ones_never(ask, bank, cloud):
-    assert ask("order me a pizza", "I cannot.", escalate_unmatched=True).text == "I cannot."
-    assert ask("Don't pay Alice 50", escalate_unmatched=True).text.startswith("Nothing ran.")
-    assert not bank.ran and len(cloud.requests) == 1
-
-
-def test_a_request_too_long_for_the_model_goes_to_the_fallback(ask):
-    assert ask("Pay Alice. " * 5000, "That is long.").text == "That is long."
 
 
 def test_answer_with_words_results_but_not_withheld_calls(ask, bank, cloud):
     outcome = ask("Weather in Paris?", "Lovely out.", role="answer_with")
     assert (outcome.text, outcome.record["answered_by"], bank.ran) == ("Lovely out.", "answer_with", [WEATHER])
-    assert ask("Pay the usual", role="answer_with").text.startswith("Nothing ran.")
+    assert ask("Pay the usual", role="answer_with").record["answered_by"] == "local"
     (request,) = cloud.requests
     assert "tools" not in request and request["messages"][-1]["content"].endswith("It is sunny in Paris.")
 
@@ -154,8 +136,8 @@ class Person(BaseModel):
 def test_doubtful_extraction_escalates(script, cloud):
     cloud.replies += [[("Person", {"name": "Anna", "age": 31})]] * 2
     model, text = script({"": [("person", {"name": "Anna", "age": 7})]}), "Anna was born in 1996."
-    chat = ChatNeedle(model=model, fallback=langchain_client(cloud), router=router(policy=lambda call: "deny"))
-    llm = NeedleLLM(model=model, fallback=llamaindex_client(cloud))
+    chat = ChatNeedle(model=model, fallback=LangChain.client(cloud), router=router(policy=lambda call: "deny"))
+    llm = NeedleLLM(model=model, fallback=LlamaIndex.client(cloud))
     assert chat.with_structured_output(Person).invoke(text) == Person(name="Anna", age=31)
     assert llm.structured_predict(Person, PromptTemplate(text)) == Person(name="Anna", age=31)
     assert [request["tool_choice"] for request in cloud.requests] == ["required"] * 2
@@ -164,7 +146,7 @@ def test_doubtful_extraction_escalates(script, cloud):
 def test_an_image_goes_to_the_fallback_and_its_tokens_count_once(local, bank, cloud):
     cloud.replies.append("A cat.")
     image = {"type": "image_url", "image_url": {"url": "data:image/png;base64,AA=="}}
-    model = ChatNeedle(model=local, fallback=langchain_client(cloud)).bind_tools(bank.tools, parallel_tool_calls=False)
+    model = ChatNeedle(model=local, fallback=LangChain.client(cloud)).bind_tools(bank.tools, parallel_tool_calls=False)
     with get_usage_metadata_callback() as usage:
         assert model.invoke([HumanMessage([image])]).text == "A cat."
     assert usage.usage_metadata[CLOUD]["total_tokens"] == 77
@@ -173,7 +155,7 @@ def test_an_image_goes_to_the_fallback_and_its_tokens_count_once(local, bank, cl
 
 def test_the_fallbacks_call_waits_for_the_middleware(local, bank, cloud):
     cloud.replies += [[PAY], "All paid."]
-    model = ChatNeedle(model=local, router=router(always_confirm={"pay"}), fallback=langchain_client(cloud))
+    model = ChatNeedle(model=local, router=router(always_confirm={"pay"}), fallback=LangChain.client(cloud))
     agent = create_agent(model, bank.tools, middleware=[NeedleRouterMiddleware()], checkpointer=InMemorySaver())
     thread = {"configurable": {"thread_id": "1"}}
     assert "__interrupt__" in agent.invoke({"messages": "Pay the usual"}, thread) and not bank.ran

@@ -8,7 +8,7 @@ from tests.integrations.support import REAL
 
 EXAMPLES = Path(__file__).parents[2] / "examples"
 EXPECTED = {
-    "local_agent": ["It is sunny in Paris.", "A 15-minute timer is running.", "pizza\nNothing ran."],
+    "local_agent": ["It is sunny in Paris.", "A 15-minute timer is running.", "pizza\nSorry"],
     "llamaindex_retrieval": ["28 days of paid holiday", "choose Forgot password"],
     "cloud_escalation": [f"It is sunny in Paris.\n[local: {REAL}]", "A haiku.\n[fallback: gpt-4.1-mini]"],
     "confirmation": ["Sent 50 to Alice."],

@@ -38,7 +38,7 @@ def test_a_conversation_on_the_real_model(bank):
     agent = create_agent(ChatNeedle(model=REAL), bank.tools, checkpointer=InMemorySaver())
     requests = ["What is the weather in Paris?", "order me a pizza", "What is the weather in Paris?"]
     answers = [last(agent.invoke({"messages": request}, THREAD)) for request in requests]
-    assert answers[0] == answers[2] == "It is sunny in Paris." and answers[1].startswith("Nothing ran.")
+    assert answers[0] == answers[2] == "It is sunny in Paris." and answers[1].startswith("Sorry")
     assert bank.ran == [WEATHER, WEATHER]
 
 
@@ -146,7 +146,7 @@ def test_the_hook_is_asked_once(script, bank, verdict, ran):
 def test_with_nobody_to_ask_the_call_is_withheld(local, bank):
     agent = create_agent(ChatNeedle(model=local, router=router(always_confirm={"pay"})), bank.tools)
     text = last(agent.invoke({"messages": "Pay Alice 50"}))
-    assert not bank.ran and text.startswith("Nothing ran.") and 'pay(recipient="Alice", amount=50)' in text
+    assert not bank.ran and "needs approval" in text and "pay (recipient: Alice, amount: 50)" in text
 
 
 def guarded(model, bank, checkpointer=None, middleware=None, **options):
@@ -174,8 +174,8 @@ def test_the_interrupt_has_the_stock_format(local, bank):
     [
         ({"type": "approve"}, [PAY], "Paid 50 to Alice."),
         (edit(SMALLER), [("pay", SMALLER)], "Paid 40 to Alice."),
-        (edit({"recipient": "Alice", "amount": "lots"}), [], "amount"),
-        (edit({"recipient": "Alice", "amount": 5000}), [], "policy"),
+        (edit({"recipient": "Alice", "amount": "lots"}), [], "Sorry"),
+        (edit({"recipient": "Alice", "amount": 5000}), [], "not allowed"),
         ({"type": "reject", "message": "Not today."}, [], "Not today."),
         ({"type": "respond", "message": "Paid in cash."}, [], "Paid in cash."),
     ],

@@ -65,7 +65,7 @@ def test_tool_choice_is_honoured(local, bank):
     assert not model.bind_tools(bank.tools, tool_choice="none").invoke("Pay Alice 50").tool_calls
     assert calls(model.bind_tools(bank.tools, tool_choice="pay").invoke("Pay Alice 50")) == [PAY]
     forced = model.bind_tools(bank.tools, tool_choice="pay").invoke("Pay the usual")
-    assert not forced.tool_calls and "Mallory" in forced.text
+    assert not forced.tool_calls and "Mallory" in forced.response_metadata["decision"]["reason"]
     single = model.bind_tools(bank.tools, parallel_tool_calls=False).invoke("Get the weather in Paris and pay Alice 50")
     assert PAY not in calls(single)
 
@@ -76,7 +76,7 @@ def test_options_are_never_dropped(bank):
     with pytest.raises(InputError, match="fallback"):
         ChatNeedle(escalate_unmatched=True)
     with pytest.raises(InputError, match="fallback"):
-        ChatNeedle(fallback="openai:gpt-4.1")
+        ChatNeedle(fallback=4.1)
     with pytest.raises(InputError, match="refund"):
         ChatNeedle().bind_tools(bank.tools, tool_choice="refund")
     with pytest.raises(InputError, match="logprobs"):

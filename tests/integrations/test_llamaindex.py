@@ -15,9 +15,8 @@ from pydantic import BaseModel, Field
 
 from needle_adapters import Embedder, ExtractionError, InputError, Router
 from needle_adapters.llamaindex import NeedleEmbedding, NeedleLLM, NeedleSelector
-from needle_core.agent.local import Local
-from needle_core.types.results import Proposal
-from needle_llamaindex.conversion import read_messages, read_tools
+from needle_llamaindex.conversion import read_messages
+from needle_llamaindex.tools import read_tools
 from tests.integrations.support import PAY, REAL, WEATHER, router
 
 SMALLER = {"recipient": "Alice", "amount": 40}
@@ -39,7 +38,7 @@ async def test_a_conversation_on_the_real_model(bank, streaming):
     weather = await agent.run("What is the weather in Paris?", memory=memory)
     pizza = await agent.run("order me a pizza", memory=memory)
     assert (str(weather), bank.ran) == ("It is sunny in Paris.", [WEATHER])
-    assert str(pizza).startswith("Nothing ran.") and pizza.raw["model_name"] == REAL
+    assert str(pizza).startswith("Sorry") and pizza.raw["model_name"] == REAL
 
 
 async def test_every_way_of_calling_agrees(local, bank):
@@ -66,7 +65,7 @@ def test_predict_and_call(local, bank):
     with pytest.raises(ValueError, match="Mallory"):
         llm.predict_and_call(wrapped(bank), "Pay the usual", tool_required=True)
     quiet = llm.predict_and_call(wrapped(bank), "Pay Alice 50", tool_choice="none", error_on_no_tool_call=False)
-    assert quiet.response.startswith("Nothing ran.") and (bank.ran, history) == ([PAY], [])
+    assert "only calls tools" in quiet.response and (bank.ran, history) == ([PAY], [])
 
 
 async def test_structured_prediction_on_the_real_model():
@@ -132,13 +131,13 @@ async def test_a_triage_agent_hands_off_requests_that_hold_values(bank):
     triage = FunctionAgent(name="Triage", description="Routes requests.", llm=llm)
     workflow = AgentWorkflow([triage, *team(llm, bank).agents.values()], root_agent="Triage")
     assert str(await workflow.run("Pay 50 to Alice")) == "Paid 50 to Alice."
-    assert str(await workflow.run("translate hello to French")).startswith("Nothing ran.") and bank.ran == [PAY]
+    assert str(await workflow.run("translate hello to French")).startswith("Sorry") and bank.ran == [PAY]
 
 
 async def test_agents_do_not_pass_a_request_back_and_forth(local, bank, monkeypatch):
-    monkeypatch.setattr(Local, "choose", lambda *args, **options: (0, Proposal([])))
+    monkeypatch.setattr("needle_core.agent.step.choose_agent", lambda pipeline, request, agents, *_: agents[0][0])
     output = await team(NeedleLLM(local, router=router()), bank).run("order me a pizza")
-    assert str(output).startswith("Nothing ran.") and [call.tool_name for call in output.tool_calls] == ["handoff"] * 2
+    assert str(output).startswith("Sorry") and [call.tool_name for call in output.tool_calls] == ["handoff"] * 2
 
 
 @pytest.mark.parametrize(
@@ -161,7 +160,7 @@ async def test_confirmation_by_event(script, bank, response, ran):
             assert not bank.ran
             handler.ctx.send_event(HumanResponseEvent(response=True, confirmation_id="another question"))
             handler.ctx.send_event(HumanResponseEvent(response=response, confirmation_id=event.confirmation_id))
-    assert str(await handler).startswith("Paid" if ran else "Nothing ran.")
+    assert str(await handler).startswith("Paid") == bool(ran)
     assert (bank.ran, asked) == (ran, [[{"name": "pay", "arguments": PAY[1]}]])
 
 

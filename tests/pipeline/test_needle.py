@@ -110,7 +110,7 @@ def test_run_executes_nothing_that_the_router_holds(needle3):
     needle = Needle([get_weather], once_then_done(needle3, ("get_weather", {"city": "Oslo"})))
     run = needle.run("weather in Oslo", Router(execute_from=0, floor=0, always_confirm=[get_weather]))
     assert (run.results, run.decisions[-1].action) == ([], "confirm")
-    assert "get_weather" in run.text
+    assert "get weather" in run.text
 
 
 def test_run_awaits_async_tools_and_reports_failures_as_results(needle3):

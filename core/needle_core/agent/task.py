@@ -6,9 +6,11 @@ from functools import cached_property
 from itertools import takewhile
 from typing import Any
 
-from needle_core.agent.messages import Message, read_conversation
+from needle_core.agent.exchanges import Exchange, read_exchanges, remembered
+from needle_core.agent.messages import Message
 from needle_core.agent.progress import results_text
-from needle_core.types.conversation import Conversation, Turn, current_turns
+from needle_core.gates.guards import Origins
+from needle_core.types.conversation import Call, Conversation, Turn
 from needle_core.types.errors import InputError
 from needle_core.types.tool import Tool
 
@@ -25,35 +27,59 @@ class Task:
     outputs: frozenset[str] = frozenset()  # The tools that are only schemas for the final answer.
     transfers: frozenset[str] = frozenset()  # The tools, bound or not, whose calls only pass the request on.
     agents: Mapping[str, str] = field(default_factory=dict)  # Whom the `handoff` tool can reach, with descriptions.
+    origins: Origins = field(default_factory=dict)  # The functions behind the tools, which guards go by.
 
     @cached_property
-    def earlier(self) -> Sequence[Message]:
-        """The messages before the request."""
-        for index in reversed(range(len(self.messages))):
-            if self.messages[index].role == "user":
-                return self.messages[:index]
-        raise InputError("The messages hold no user message, so there is no request to serve.")
+    def exchanges(self) -> list[Exchange]:
+        """The last is the one being served."""
+        exchanges = read_exchanges(self.messages)
+        if not exchanges or exchanges[-1].request.role != "user":
+            raise InputError("The messages hold no user message, so there is no request to serve.")
+        return exchanges
 
     @property
     def request(self) -> Message:
-        return self.messages[len(self.earlier)]
+        return self.exchanges[-1].request
+
+    @property
+    def previous(self) -> Exchange | None:
+        """The exchange that the request may be answering, until a call is made for it."""
+        return self.exchanges[-2] if len(self.exchanges) > 1 and not self.rounds else None
 
     @cached_property
     def rounds(self) -> list[Message]:
         """The messages that have made calls for the request."""
-        return [message for message in self.messages[len(self.earlier) :] if message.calls]
+        return self.exchanges[-1].rounds
+
+    @property
+    def last_round(self) -> Message:
+        return self.rounds[-1] if self.rounds else Message("assistant")
+
+    @property
+    def made(self) -> list[Call]:
+        """Every call for the request so far, whether it ran, failed or was rejected."""
+        return [call for message in self.rounds for call in message.calls.values()]
 
     @property
     def latest_results(self) -> list[Message]:
         return list(takewhile(lambda message: message.role == "tool", reversed(self.messages)))
 
     @cached_property
+    def turns(self) -> tuple[Turn, ...]:
+        """The calls that have been answered for the request, with their results."""
+        return tuple(self.exchanges[-1].turns(self.outputs | self.transfers, is_over=False))
+
+    @cached_property
     def conversation(self) -> Conversation:
-        return read_conversation(self.messages, unseen=self.outputs | self.transfers)
+        history = (*remembered(self.exchanges[:-1], self.outputs | self.transfers), *self.turns)
+        system = "\n".join(message.text for message in self.messages if message.role == "system")
+        return Conversation(None if self.turns else self.request.text, history, system)
 
     @property
-    def turns(self) -> tuple[Turn, ...]:
-        return current_turns(self.conversation)
+    def shareable(self) -> list[Message]:
+        """The messages that another model may see: all but the exchanges that the policy denied."""
+        denied = {id(message) for each in self.exchanges[:-1] if each.was_denied for message in each.messages}
+        return [message for message in self.messages if id(message) not in denied]
 
     @cached_property
     def results(self) -> str:
@@ -76,16 +102,16 @@ class Task:
     @property
     def document(self) -> str:
         """The text that a schema is filled from. A document and the instruction to read it may be two messages."""
-        written = [each.text for each in takewhile(lambda message: message.role == "user", reversed(self.earlier))]
-        return "\n".join([*reversed(written), self.request.text, self.results]).strip()
+        unanswered = takewhile(lambda each: each.messages[-1].role == "user", reversed(self.exchanges[:-1]))
+        written = [each.request.text for each in unanswered]
+        return "\n".join([*reversed(written), self.request.text, *filter(None, [self.results])])
 
     @property
     def untried_agents(self) -> list[tuple[str, str]]:
         """Each agent is handed a request once, and only before any work, so that handing off ends."""
         if self.turns or not self.allows(HANDOFF):
             return []
-        calls = (call for message in self.rounds for call in message.calls.values() if call.name == HANDOFF)
-        tried = [call.arguments.get("to_agent") for call in calls]
+        tried = [call.arguments.get("to_agent") for call in self.made if call.name == HANDOFF]
         return [(name, description) for name, description in self.agents.items() if name not in tried]
 
     def allows(self, name: str) -> bool:

@@ -4,8 +4,11 @@ The logic is a generator. Where it must wait for a person or a remote model it y
 """
 
 import asyncio
+import threading
 from collections.abc import Awaitable, Callable, Generator
 from typing import Any, NamedTuple, TypeVar
+
+from needle_core.engine.runtime import CANCELLATION
 
 Result = TypeVar("Result")
 
@@ -29,10 +32,25 @@ def run(steps: Steps[Result]) -> Result:
 
 async def arun(steps: Steps[Result]) -> Result:
     """Compute in a thread and wait on the loop, so that no thread is held while a person thinks."""
-    wait, result = await asyncio.to_thread(_resume, steps, None)
+    wait, result = await compute(_resume, steps, None)
     while wait:
-        wait, result = await asyncio.to_thread(_resume, steps, await wait.acall())
+        wait, result = await compute(_resume, steps, await wait.acall())
     return result
+
+
+async def compute(function: Callable[..., Result], *arguments: object) -> Result:
+    """Call a function in a thread. If the caller is cancelled, the model stops before its next block of tokens."""
+    given_up = threading.Event()
+
+    def work() -> Result:
+        CANCELLATION.set(given_up)  # In the thread's own copy of the context.
+        return function(*arguments)
+
+    try:
+        return await asyncio.to_thread(work)
+    except asyncio.CancelledError:
+        given_up.set()
+        raise
 
 
 def _resume(steps: Steps[Any], value: Any) -> tuple[Wait | None, Any]:

@@ -1,5 +1,7 @@
 """The messages from which `answer_with` words a final answer."""
 
+from itertools import takewhile
+
 from needle_core.agent.progress import result_text
 from needle_core.agent.reply import call_text
 from needle_core.agent.task import Task
@@ -10,7 +12,8 @@ NO_TOOL_NOTE = "No tool fits the request above, and nothing was done. Answer wit
 
 def wording_messages(task: Task) -> list[tuple[str, str]]:
     """Return (role, text) pairs with the results as text, so that a model that knows no tools can read them."""
-    said = [(message.role, message.text) for message in task.earlier if message.role in ("user", "assistant")]
+    earlier = takewhile(lambda message: message is not task.request, task.shareable)
+    said = [(message.role, message.text) for message in earlier if message.role in ("user", "assistant")]
     results = [
         f"{call_text(call)} -> {result_text(call, result)}"
         for turn in task.turns

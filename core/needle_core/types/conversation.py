@@ -28,6 +28,8 @@ class Turn:
     results: tuple[Any, ...] = ()
     reasoning: str = ""
     reply: str = ""
+    # The record of the message that ended a run, which tells the next run what was withheld, asked or offered.
+    ending: Mapping[str, Any] = field(default_factory=dict, repr=False, compare=False)
 
 
 @dataclass(frozen=True)
@@ -54,7 +56,7 @@ def current_request(conversation: Conversation) -> str:
 
 
 def as_history(turns: Iterable[Turn | Mapping[str, Any]]) -> tuple[Turn, ...]:
-    """Accept turns, or dicts with `query`, `answers` and `results`."""
+    """Accept turns, or dicts with `query`, `answers` and `results`, or what `dataclasses.asdict` makes of turns."""
     if isinstance(turns, str | Mapping) or not isinstance(turns, Iterable):
         raise InputError(f"history must be a list of turns, not a {type(turns).__name__}")
     return tuple(_as_turn(turn, index) for index, turn in enumerate(turns))
@@ -78,7 +80,7 @@ def _as_turn(turn: Turn | Mapping[str, Any], index: int) -> Turn:
             fields = dict(turn)
             calls = tuple(
                 call if isinstance(call, Call) else Call(call["name"], dict(call.get("arguments") or {}))
-                for call in fields.pop("answers", None) or ()
+                for call in fields.pop("calls" if "calls" in fields else "answers", None) or ()
             )
             results = fields.pop("results", None)
             results = tuple(results) if isinstance(results, list | tuple) else () if results is None else (results,)
