@@ -20,7 +20,8 @@ def read_messages(messages: Sequence[ChatMessage], failed: Collection[str] = ())
     """`failed` has the ids of the calls that failed in this run. Our own messages remember those of earlier runs."""
     records = (message.additional_kwargs.get("needle", {}) for message in messages)
     failed = {*failed, *(id_ for record in records for id_ in record.get("failed_calls", ()))}
-    history, facts = [], []
+    history: list[Message] = []
+    facts: list[Message] = []
     for message in messages:
         role = ROLES.get(message.role.value, "assistant")
         texts = [text for block in message.blocks for text in _texts(block)]

@@ -59,7 +59,7 @@ class ToolList:
         )
         return cls(
             option,
-            names=frozenset(_stated_name(tool) or as_tool(tool).name for tool in tools),  # type: ignore[arg-type]
+            names=frozenset(_stated_name(tool) or as_tool(tool).name for tool in tools),
             typed=frozenset(tool for tool in tools if isinstance(tool, str)),
             functions=frozenset(own),
             sole=frozenset(origin for tool in tools for origin in origins_of(tool) if "<" not in origin),
@@ -96,7 +96,7 @@ def _origin(function: object) -> str:
         return _origin(function.func).removesuffix(_BOUND) + _BOUND
     code = function if hasattr(function, "__qualname__") else type(function)
     is_plain = inspect.isfunction(function) or inspect.isclass(function)
-    return f"{code.__module__}.{code.__qualname__}{'' if is_plain else _BOUND}"  # type: ignore[attr-defined]
+    return f"{code.__module__}.{code.__qualname__}{'' if is_plain else _BOUND}"
 
 
 def _stated_name(tool: object) -> str | None:
