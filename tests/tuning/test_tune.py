@@ -211,13 +211,10 @@ def test_a_bad_option_is_named(examples, tmp_path, option):
 
 
 def test_a_format_1_checkpoint_resumes(tmp_path, monkeypatch):
-    folder, steps, step = (
-        shutil.copytree(TINY.parent / "format1" / "tuning", tmp_path / "run"),
-        [],
-        torch.optim.AdamW.step,
-    )
+    stored, steps, step = TINY.parent / "format1", [], torch.optim.AdamW.step
+    folder = shutil.copytree(stored / "tuning", tmp_path / "run")
     monkeypatch.setattr(torch.optim.AdamW, "step", lambda self: steps.append(step(self)))
     options = QUICK | {"tools": json.loads((folder / "tools.json").read_text()), "rank": 1}
-    tuned = tune(folder / "examples.jsonl", folder / "model.cact", model=TINY, **options)
+    tuned = tune(folder / "examples.jsonl", folder / "model.cact", model=stored / TINY.name, **options)
     assert len(steps) == 6 - 2
     assert tuned.after.outcomes[0].proposal.tools[0].effect == "reads"
