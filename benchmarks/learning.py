@@ -59,15 +59,15 @@ def serve(model: str | Path, requests: Stream, journal: Path, threads: int | Non
     return read_journal(journal)
 
 
-def wrong_executions(report: JournalReport, labels: Stream) -> Share:
-    """The requests on which the local model ran anything but exactly the labelled calls."""
-    tools, wrong = as_tools(TOOLS), []
+def local_runs(report: JournalReport, labels: Stream) -> tuple[Share, Share]:
+    """The requests on which the local model ran exactly the labelled calls, and those on which it ran any others."""
+    tools, verdicts = as_tools(TOOLS), []
     for steps in report.requests:
         conversation = steps[0].conversation
-        ran = [call for step in steps if step.action == "execute" for call in step.proposed or ()]
-        example = Example((), conversation, tuple(labels[current_request(conversation)]))
-        wrong.append(bool(ran) and not is_right(ran, example, tools))
-    return share_of(wrong)
+        if ran := [call for step in steps if step.action == "execute" for call in step.proposed or ()]:
+            example = Example((), conversation, tuple(labels[current_request(conversation)]))
+            verdicts.append(is_right(ran, example, tools))
+    return Share(verdicts.count(True), len(labels)), Share(verdicts.count(False), len(labels))
 
 
 @contextmanager
@@ -91,7 +91,8 @@ def main(folder: Path, threads: int | None, scale: float) -> None:
     print(f"Late requests that want a call: {share_of(map(bool, late.values()))}")
     for name, model in (("before", MODEL), ("after", tuned.path)):
         report = serve(model, late, folder / f"{name}.jsonl", threads)
-        print(f"{name}: served locally {report.served_locally}, wrong executions {wrong_executions(report, late)}")
+        right, wrong = local_runs(report, late)
+        print(f"{name}: served locally {report.served_locally}; ran rightly {right}; ran wrongly {wrong}")
 
 
 if __name__ == "__main__":

@@ -59,8 +59,17 @@ def test_the_label_is_a_persons_word_or_else_the_fallbacks(journal, fallback, pe
     assert (entry.proposed, entry.action, entry.confidence, entry.label) == ((TWENTY,), "confirm", 0.2, label)
 
 
-def test_a_request_that_the_model_could_not_read_has_no_label(journal):
-    journal.fallback(journal.step(Conversation("pay this bill"), [PAY], skipped="media"), [TWENTY])
+@pytest.mark.parametrize(
+    ("conversation", "skipped"),
+    [
+        (Conversation("pay this bill"), "media"),
+        (Conversation("yes", (Turn("pay up", reply="Twenty?"),)), "begun"),
+        (Conversation(None, (Turn("pay 20", (TWENTY,), ("Paid.",)),)), "begun"),
+    ],
+    ids=["media", "a bare yes", "a repeated call"],
+)
+def test_an_answer_that_the_local_model_must_not_learn_is_no_label(journal, conversation, skipped):
+    journal.fallback(journal.step(conversation, [PAY], skipped=skipped), [TWENTY])
     assert read(journal.path).steps[0].label is None
 
 

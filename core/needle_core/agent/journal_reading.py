@@ -11,7 +11,7 @@ from typing import Any
 from needle_core.agent.journal import FORMAT
 from needle_core.gates.form import check_form
 from needle_core.tools.definitions import as_tools
-from needle_core.types.conversation import Call, Conversation, as_history
+from needle_core.types.conversation import Call, Conversation, as_history, current_turns
 from needle_core.types.errors import InputError
 
 
@@ -47,7 +47,8 @@ class Entry:
     @cached_property
     def label(self) -> tuple[Call, ...] | None:
         """The right calls, if someone other than the local model has said what they are."""
-        if self.cause in ("media", "too_long") or not self.tools:
+        # A request that skipped the local model is one that it cannot read, or a bare yes to the fallback.
+        if not self.tools or (self.proposed is None and (self.cause != "begun" or self.conversation.request)):
             return None
         if self.settled is not None:
             calls = self.settled
@@ -55,7 +56,8 @@ class Entry:
             calls = self.fallback.calls
         else:
             return None
-        return None if check_form(calls, as_tools(self.tools)) else calls
+        made = [call for turn in current_turns(self.conversation) for call in turn.calls]
+        return None if check_form(calls, as_tools(self.tools)) or any(call in made for call in calls) else calls
 
 
 @dataclass(frozen=True)

@@ -34,7 +34,7 @@ def svg_plot(curve: Sequence[Point]) -> str:
     last_x = float("inf")
     for point, (x, y) in reversed(list(zip(curve, places, strict=True))):
         if last_x - x >= 45:  # Or the labels would overlap.
-            parts += [f'<circle cx="{x:.1f}" cy="{y:.1f}" r="3"/>', _text(x, y - 7, f"{point.threshold:.2f}")]
+            parts += [f'<circle cx="{x:.1f}" cy="{y:.1f}" r="3"/>', _text(x, y - 7, f"{point.threshold:.3f}")]
             last_x = x
     return _svg("error among executed calls, with the thresholds" if curve else _NOTHING, _CAPTION, top, parts)
 
