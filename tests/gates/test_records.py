@@ -49,6 +49,8 @@ LISTS = [
     "name: lobby, id: R81A\nname: press office, id: R27Q",
     "Name: lobby\nID: R81A\n\nName: press office\nID: R27Q",
     "| Name | Id |\n|---|---|\n| lobby | R81A |\n| press office | R27Q |",
+    "```csv\nid,name\nR81A,lobby\nR27Q,press office\n```",
+    json.dumps(ROOMS[:2], indent=2),
 ]
 RESULTS = [
     ROOMS,
@@ -60,7 +62,6 @@ RESULTS = [
     {"R81A": {"name": "lobby"}, "R27Q": {"name": "press office"}},
     [("lobby", "R81A"), ("press office", "R27Q")],
     "NAME           ID\nlobby          R81A\npress office   R27Q",
-    "name,id\nlobby,R81A\npress office,R27Q",
     "lobby - R81A\npress office - R27Q",
 ]
 
@@ -145,3 +146,8 @@ def test_one_fact_is_not_a_list_to_choose_from(result):
 @given(st.text("ab1 \n\t-:|,=#[]{}()'\"", max_size=60))
 def test_any_text_can_be_read_and_grounds_nothing_that_it_lacks(text):
     assert outcome("book the second one", "room_id", "Z9", result=text, system=text) is None
+
+
+def test_facts_about_the_user_are_not_a_list_to_choose_from():
+    system = "About the user:\n- Home city: Porto\n- Units: metric"
+    assert outcome("is it raining outside?", "location", "Porto", system=system) is None

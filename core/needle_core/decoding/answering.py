@@ -14,7 +14,6 @@ from needle_core.decoding.prompts import format_for
 from needle_core.decoding.sampling import Sampling
 from needle_core.decoding.shortlist import Ranking, catalogue_for
 from needle_core.decoding.tape import Feeding, drive
-from needle_core.models.families import Family
 from needle_core.models.model import Model
 from needle_core.tools.descriptions import without_replaced
 from needle_core.types.answer import Answer
@@ -77,13 +76,8 @@ def answer_all(
         triggered = () if named else triggered_tools(tools, conversation.request)
         ranking = replace(ranking, tools=triggered or ranking.tools)
         questions.append(Question(focused(conversation), ranking, options.tool_choice != "auto" or bool(triggered)))
-    return ask_all(model, questions, len(tools), options)
-
-
-def ask_all(model: Model, questions: Sequence[Question], offered: int, options: Options) -> list[Answer]:
-    """Decode an answer to each question. `offered` counts the tools of the whole catalogue."""
     drafting = len(questions) < DRAFTLESS_BATCH
-    return drive(model.runtime, (_answer(model, question, offered, options, drafting) for question in questions))
+    return drive(model.runtime, (ask(model, question, len(tools), options, drafting) for question in questions))
 
 
 def shortlists(
@@ -91,26 +85,19 @@ def shortlists(
 ) -> list[Ranking]:
     """Return the tools that the model is shown for each conversation."""
     tools, family = without_replaced(tools), model.family
-    whole = is_shown_whole(family, tools)
+    whole = len(tools) <= family.shortlist or (
+        len(tools) <= family.whole_catalogue and sum(len(tool.key) for tool in tools) <= WHOLE_CATALOGUE_CHARACTERS
+    )
     if whole and not family.consults_encoder:
         return [Ranking(tools, {}, ())] * len(conversations)
-    catalogue = catalogue_for(tools, encoder_of(model), threads, device)
+    catalogue = catalogue_for(tools, str(model.path) if family.ranks_with_own_head else "minilm", threads, device)
     if whole:
         return catalogue.rank(conversations, len(tools))
     return [ranking.without_hopeless() for ranking in catalogue.rank(conversations, family.shortlist)]
 
 
-def is_shown_whole(family: Family, tools: tuple[Tool, ...]) -> bool:
-    return len(tools) <= family.shortlist or (
-        len(tools) <= family.whole_catalogue and sum(len(tool.key) for tool in tools) <= WHOLE_CATALOGUE_CHARACTERS
-    )
-
-
-def encoder_of(model: Model) -> str:
-    return str(model.path) if model.family.ranks_with_own_head else "minilm"
-
-
-def _answer(model: Model, question: Question, offered: int, options: Options, drafting: bool) -> Feeding[Answer]:
+def ask(model: Model, question: Question, offered: int, options: Options, drafting: bool = True) -> Feeding[Answer]:
+    """Decode one answer, under `drive`. `offered` counts the tools of the whole catalogue."""
     form, runtime = format_for(model.family, model.vocabulary), model.runtime
     conversation, ranking, forced = question.conversation, question.ranking, question.forced
     shown = tuple(sorted(ranking.tools, key=lambda tool: tool.name))

@@ -9,6 +9,7 @@ from needle_core.text.records import last_word
 from needle_core.tools.schemas import compact_json
 from needle_core.types.answer import Answer
 from needle_core.types.conversation import Call
+from needle_core.types.results import Repair
 
 ESCAPED = frozenset('\\"\n')
 CONTEXT_CHARACTERS = 12  # A value is being copied if it ends in this much of the request.
@@ -45,12 +46,15 @@ def unescaped(inside: str) -> str | None:
 
 def with_copies_restored(answer: Answer, request: str) -> Answer:
     """Give a text back the line breaks and quotes that it has in the request, and each half of `a/b` its own place."""
-    calls = []
+    calls, repairs = [], []
     for call in answer.calls:
         bodies = {key: value for key, value in call.arguments.items() if isinstance(value, str) and _holds_body(key)}
         arguments = call.arguments | {key: _as_written(value, request) for key, value in bodies.items()}
-        calls.append(Call(call.name, arguments | _owner_and_repository(arguments)))
-    return replace(answer, calls=tuple(calls))
+        arguments |= _owner_and_repository(arguments)
+        changed = [key for key, value in call.arguments.items() if arguments[key] != value]
+        repairs += [Repair("changed", call.name, key, call.arguments[key], arguments[key]) for key in changed]
+        calls.append(Call(call.name, arguments))
+    return replace(answer, calls=tuple(calls), restored=tuple(repairs))
 
 
 def _is_inner_quote(before: str) -> bool:

@@ -5,7 +5,14 @@ from dataclasses import replace
 
 from needle_core.decoding.shortlist import earlier_request
 from needle_core.text.mentions import Mention, mentions
-from needle_core.text.records import listings_of, read_result, split_entries, split_system_text, structured
+from needle_core.text.records import (
+    listings_of,
+    read_result,
+    read_system_text,
+    split_entries,
+    split_system_text,
+    structured,
+)
 from needle_core.tools.schemas import compact_json
 from needle_core.types.conversation import Call, Conversation, Turn, current_request
 from needle_core.types.records import Listing, Record
@@ -39,10 +46,18 @@ def _named(request: str, listings: Sequence[Listing]) -> dict[Record, None]:
 
 
 def _system(system: str, named: dict[Record, None]) -> str:
-    parts = split_system_text(system)
-    own = {record for _, record in parts}
-    kept = [record for record in named if record in own][:MAX_ENTRIES]
-    return "\n".join(text for text, record in parts if text and (record is None or record in kept))
+    listed = {record for each in read_system_text(system) if _is_inventory(each) for record in each.records}
+    dropped = listed - set([record for record in named if record in listed][:MAX_ENTRIES])
+    return (
+        "\n".join(text for text, record in split_system_text(system) if text and record not in dropped)
+        if dropped
+        else system
+    )
+
+
+def _is_inventory(listing: Listing) -> bool:
+    """A few short bullets are facts, which a request may need without naming them."""
+    return len(listing.records) > (1 if len(listing.records[0].fields) > 1 else MAX_ENTRIES)
 
 
 def _result(result: object, named: dict[Record, None]) -> object:

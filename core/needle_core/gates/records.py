@@ -129,7 +129,7 @@ class _Slot:
 
     def _is_label_of(self, record: Record) -> bool:
         """Whether the entry is really a fact with the argument's name, as `latitude: 52` is."""
-        return any(map(self._asks_for, names_of(record)))
+        return any(keywords(name)[-1:] == self.name[-1:] for name in names_of(record))
 
 
 def _values(record: Record) -> list[str]:

@@ -10,10 +10,11 @@ from typing import TYPE_CHECKING, Any, TypeVar, overload
 from needle_core.decoding.answering import MAX_TOKENS, Options, answer_all
 from needle_core.decoding.plain import generate
 from needle_core.decoding.sampling import Sampling
-from needle_core.gates.review import review
+from needle_core.decoding.tape import drive
 from needle_core.models.model import Model
+from needle_core.pipeline.attempts import best_proposal
 from needle_core.pipeline.extraction import extracted_value, read_document
-from needle_core.text.system_text import date_fact, split_date, with_date_fact
+from needle_core.text.system_text import with_date_fact
 from needle_core.tools.definitions import as_tool, as_tools
 from needle_core.tools.descriptions import with_listed_options
 from needle_core.types.conversation import (
@@ -127,8 +128,9 @@ class Pipeline:
         settings = self._options(**options)
         read = tuple(map(with_listed_options, offered))
         answers = answer_all(self.model, dated, read, settings)
-        proposals = [review(*pair, read, self.model) for pair in zip(answers, dated, strict=True)]
-        return [replace(_without_distraction(proposal, self.model, settings), tools=offered) for proposal in proposals]
+        pairs = zip(answers, dated, strict=True)
+        attempts = (best_proposal(self.model, answer, conversation, read, settings) for answer, conversation in pairs)
+        return [replace(proposal, tools=offered) for proposal in drive(self.model.runtime, attempts)]
 
     def read(self, text: str, schema: Any, system: str | None = None, **options: Any) -> Proposal:
         """Propose the one call that holds a text's values. This is `extract`, before it builds them or raises."""
@@ -153,19 +155,6 @@ class Pipeline:
         sampling = Sampling(temperature, top_k, top_p, seed)
         limit = MAX_TOKENS if max_tokens is None else max_tokens
         return Options(tool_choice, parallel, sampling, limit, self.threads, self.device)
-
-
-def _without_distraction(proposal: Proposal, model: Model, options: Options) -> Proposal:
-    """A small model may take a fact from the system text over what the request says. Ask again without the facts."""
-    if not any(finding.kind == "carried_over" for finding in proposal.findings):
-        return proposal
-    if not any(evidence.source == "system" for evidence in proposal.evidence):
-        return proposal
-    conversation, tools = proposal.conversation, proposal.tools
-    day, _ = split_date(conversation.system)
-    (answer,) = answer_all(model, [replace(conversation, system=date_fact(day))], tools, options)
-    second = review(answer, conversation, tools, model)
-    return second if second.calls and not second.findings else proposal
 
 
 def _checked_and_dated(conversation: Conversation) -> Conversation:

@@ -109,7 +109,7 @@ def _groups(lines: list[_Line], title: str, plain_lines: bool) -> Iterator[Group
             yield title, _table(rows, [line.text.strip("|").split("|") for line in rows]), False
         elif _are_entries(run, style):
             records = [line.record() for line in run]
-            yield title, records, style == "pair" and all(len(record.fields) == 1 for record in records)
+            yield title, records, all(len(record.fields) == 1 and record.fields[0].key for record in records)
         else:
             if style == "plain" and len(run) > 1:
                 yield title, _columns(run) or [line.record() for line in run if plain_lines], False

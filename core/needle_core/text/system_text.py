@@ -59,7 +59,7 @@ def relevant_sentences(system: str, request: str, tools: str, budget: int) -> st
         return system
     by_part, spread = _indexed(system)
     asked, offered = set(keywords(request)), set(keywords(tools))
-    entries = [part for part in by_part if part.startswith("\n")]
+    entries = [f"\n{text}\n" for text, record in split_system_text(system) if record and len(record.fields) > 1]
 
     def relevance(part: str) -> float:
         words = by_part[part]

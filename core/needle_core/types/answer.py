@@ -11,10 +11,6 @@ Path = tuple[str | int, ...]
 # "empty" is the model's own `[]`; "reply" is Needle answering in prose.
 Ending = Literal["calls", "empty", "reply", "truncated", "grammar_error"]
 
-# How an answer came about. "second": asked again with less to choose from. "search": a question handed to a search
-# tool. "look_up": a first step that fetches what the request's own call needs.
-Attempt = Literal["first", "second", "search", "look_up"]
-
 # After the first: asked again with fewer tools, handed to a search tool, or preceded by a look-up for a missing value.
 Attempt = Literal["first", "second", "search", "look_up"]
 
@@ -63,7 +59,6 @@ class Answer:
     clause_matches: tuple[ClauseMatch, ...] = ()
     attempt: Attempt = "first"
     restored: tuple[Repair, ...] = ()  # Copies of the request's text whose escapes decoding put right.
-    attempt: Attempt = "first"
 
     @property
     def overrides(self) -> tuple[Choice, ...]:

@@ -1,0 +1,36 @@
+"""What to try when the first answer will not do. Whatever is tried passes the same review, or the first stands."""
+
+from needle_core.decoding.answering import Options, triggered_tools
+from needle_core.decoding.tape import Feeding
+from needle_core.models.model import Model
+from needle_core.pipeline.attempts.case import Case
+from needle_core.pipeline.attempts.distraction import without_distraction
+from needle_core.pipeline.attempts.look_up import after_look_up, look_up
+from needle_core.pipeline.attempts.retry import retry
+from needle_core.pipeline.attempts.search import search
+from needle_core.types.answer import Answer
+from needle_core.types.conversation import Conversation
+from needle_core.types.results import Proposal
+from needle_core.types.tool import Tool
+
+# The user does not want this done, or not now, or the answer could not be read. No other tool changes that.
+FINAL = frozenset({"negated", "retracted", "quoted", "conditional", "foreign", "repeated", "unseen", "truncated"})
+
+
+def best_proposal(
+    model: Model, answer: Answer, conversation: Conversation, tools: tuple[Tool, ...], options: Options
+) -> Feeding[Proposal]:
+    """Review the first answer, and return it or a better one. Runs under `drive`."""
+    case = Case(model, answer, conversation, tools, options)
+    is_bound = options.tool_choice != "auto" or triggered_tools(tools, conversation.request)
+    if is_bound or not tools or any(finding.kind in FINAL for finding in case.first.findings):
+        return case.first
+    if conversation.request is None:
+        return (yield from after_look_up(case)) or (yield from retry(case)) or case.first
+    return (
+        (yield from look_up(case, case.first))
+        or without_distraction(case)
+        or search(case)
+        or (yield from retry(case))
+        or case.first
+    )

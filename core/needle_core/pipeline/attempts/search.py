@@ -1,0 +1,55 @@
+"""Handing a question, as it stands, to the search tool whose subject is nearest."""
+
+import math
+import re
+from dataclasses import replace
+
+from needle_core.pipeline.attempts.case import RELATED, Case, is_sound
+from needle_core.text.words import clauses, keywords
+from needle_core.tools.roles import question_argument
+from needle_core.types.answer import Choice
+from needle_core.types.conversation import Call
+from needle_core.types.results import Proposal
+from needle_core.types.tool import Tool
+
+MAX_QUERY_CHARACTERS = 400
+MODELS_VOTE = 0.15  # Added to the fit of the search tool that the model chose.
+FIT_SPREAD = 0.05  # A lead of this much makes one search tool e times as likely as another.
+
+_QUESTION = re.compile(
+    r"(?i)(?:(?:so|and|but|ok|okay|hey|hi|um|please)\W+)*"
+    r"(?:what|whats|how|why|when|where|who|which|explain|tell me about"
+    r"|(?:is|are|was|were|does|do|did|can|could|should|must|has|will)\b(?! (?:you|u|not)\b))\b"
+)
+
+
+def search(case: Case) -> Proposal | None:
+    searches = [tool for tool in case.tools if question_argument(tool)]
+    if not searches or len(case.answer.calls) > 1 or len(case.request) > MAX_QUERY_CHARACTERS:
+        return None
+    fits = {tool: fit + MODELS_VOTE * (tool in case.chosen) for tool, fit in case.fits.items() if tool in searches}
+    best = max(fits, key=fits.__getitem__, default=None)
+    if best is None or not _is_called_for(case, best, fits):
+        return None
+    share = 1 / sum(math.exp((fit - fits[best]) / FIT_SPREAD) for fit in fits.values())
+    call = Call(best.name, {str(question_argument(best)): case.request.strip()})
+    answer = replace(case.answer, calls=(call,), ended="calls", choices=(Choice(best.name, share, "name", 0),))
+    proposal = case.review(replace(answer, confidence=share, attempt="search", restored=()))
+    return proposal if is_sound(proposal) else None
+
+
+def _is_called_for(case: Case, best: Tool, fits: dict[Tool, float]) -> bool:
+    was_searching = any(tool in fits for tool in case.chosen)
+    if is_sound(case.first):
+        # The encoder knows subjects better than the decoder, which looks for a tool that takes the values.
+        return was_searching and best not in case.chosen and bool(case.answer.tool_scores)
+    if was_searching and case.first.calls:
+        return True
+    is_for_another = any(fit > max(fits[best], RELATED) for tool, fit in case.fits.items() if tool not in fits)
+    is_a_guess = len(fits) > 1 and fits[best] < FIT_SPREAD
+    return not is_for_another and not is_a_guess and _asks(case.request)
+
+
+def _asks(request: str) -> bool:
+    """Whether some clause is a question about something, and not just "how are you?"."""
+    return any(_QUESTION.match(each.text) and len(keywords(each.text)) > 1 for each in clauses(request))
