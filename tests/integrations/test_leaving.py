@@ -54,6 +54,16 @@ def test_what_leaves_the_machine(chat, cloud, row):
         assert len(cloud.requests) == goes
 
 
+def test_a_request_without_tools_and_a_stray_yes_go_only_by_option(chat, cloud):
+    for unmatched in (False, True):
+        toolless, guarded = (chat("Noted.", router=router(**GUARD), escalate_unmatched=unmatched) for _ in range(2))
+        toolless.tools = []
+        toolless.say("Hello")
+        guarded.say("Pay Alice 50")
+        guarded.say("yes")
+        assert len(cloud.requests) == 2 * unmatched
+
+
 def test_what_was_denied_does_not_leave_later_as_history(chat, cloud):
     talk = chat("Noted.", router=router(policy=lambda call: call.name != "pay"), escalate_unmatched=True)
     for request in ("Weather in Paris?", "Pay Alice 50", "order me a pizza"):
