@@ -103,7 +103,10 @@ def test_a_large_catalogue_is_shortlisted_as_at_inference_and_keeps_the_called_t
 
 
 def test_wide_tools_and_long_lists_are_cut_as_at_inference(tmp_path, needle3_path):
-    options = {"type": "object", "properties": {key: {"type": "string", "description": "A shade"} for key in "abcd"}}
+    options = {
+        "type": "object",
+        "properties": {key: {"type": "string", "description": "One of: red, blue"} for key in "abcd"},
+    }
     tools = [{"name": f"paint_{n}", "description": "Paint a fence", "parameters": options} for n in range(25)]
     system = "Fences:\n" + "\n".join(f"- name: Fence {n}, id: F{n}" for n in range(100, 140))
     rows = write(tmp_path / "a.jsonl", [{"query": "paint Fence 107", "answers": []}])

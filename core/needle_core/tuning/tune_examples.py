@@ -18,6 +18,7 @@ from needle_core.evaluation.labels import without_nulls
 from needle_core.gates.form import check_form
 from needle_core.models.model import Model
 from needle_core.tools.definitions import as_schema, as_tools
+from needle_core.tools.descriptions import with_listed_options
 from needle_core.tools.schemas import compact_json
 from needle_core.tuning.training_batches import Sample
 from needle_core.types.conversation import MAX_REQUEST_CHARACTERS, MAX_SYSTEM_CHARACTERS, Conversation, Turn, check_text
@@ -104,7 +105,7 @@ def as_samples(model: Model, examples: Sequence[Example], threads: int | None) -
     """Tokenise each example with the tools and the text that inference would show for it."""
     samples, limit = [], min(model.runtime.max_tokens, MAX_EXAMPLE_TOKENS)
     for example in examples:
-        tools = as_tools(example.tools)
+        tools = tuple(map(with_listed_options, as_tools(example.tools)))
         (ranking,) = shortlists(model, [example.conversation], tools, threads, "cpu")
         listed = _with_called(ranking.tools, tools, example)
         shown, conversation = presented(listed) if ranking.is_cut else listed, focused(example.conversation)
