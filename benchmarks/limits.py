@@ -11,10 +11,9 @@ from numba.core import cgutils
 
 from benchmarks.timing import milliseconds
 from needle_core.engine.native.kernels import base, instructions
-from needle_core.engine.native.kernels.vectors import VECTOR
 
-_SUMS = 12
-_ROUNDS = 20_000_000
+_SUMS = 6  # Of two registers each.
+_ROUNDS = 5_000_000
 
 
 class Limits(NamedTuple):
@@ -37,7 +36,8 @@ def measure_limits(threads: int) -> Limits:
 
     sums = instructions.SHORT_SUMS if instructions.HAS_SHORT_SUMS else instructions.SUMS
     integers = _bare_loop(instructions.BYTES, sums, instructions.accumulate)
-    floats = _bare_loop(VECTOR, VECTOR, lambda builder, total, a, b: base.multiply_add(builder, a, b, total))
+    panel = ir.VectorType(base.F32, instructions.PANEL)
+    floats = _bare_loop(panel, panel, lambda builder, total, a, b: base.multiply_add(builder, a, b, total))
     far = iter(np.ones((4 * threads, 1 << 25), np.int64))
     return Limits(
         rate(integers, instructions.BYTES.count * _SUMS * _ROUNDS),
@@ -52,7 +52,7 @@ def _bare_loop(operand: ir.Type, total: ir.Type, accumulate: Callable[..., ir.Va
         memory = builder.inttoptr(address, operand.as_pointer())
         cells = [cgutils.alloca_once_value(builder, total(None)) for _ in range(_SUMS)]
         with cgutils.for_range(builder, base.I64(_ROUNDS)) as loop:
-            moving = base.advance(builder, memory, builder.and_(loop.index, base.I64(64)))
+            moving = base.advance(builder, memory, builder.and_(loop.index, base.I64(16)))
             for index, cell in enumerate(cells):
                 a, b = (
                     base.read(builder, operand, base.advance(builder, moving, i)) for i in (index % 2, 2 + index // 2)
@@ -62,4 +62,4 @@ def _bare_loop(operand: ir.Type, total: ir.Type, accumulate: Callable[..., ir.Va
             base.write(builder, base.advance(builder, memory, 100 + index), builder.load(cell))
 
     run: Any = numba.njit(nogil=True)(lambda address: emit(address))
-    return lambda: run((buffer := np.zeros(1024, np.float32)).ctypes.data + -buffer.ctypes.data % 64)
+    return lambda: run((buffer := np.zeros(4096, np.float32)).ctypes.data + -buffer.ctypes.data % 64)

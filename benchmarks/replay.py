@@ -26,7 +26,7 @@ class _Replay:
     def __init__(self, model: Model, answer: str | Callable[[str], str]) -> None:
         self._runtime, self._vocabulary = model.runtime, model.vocabulary
         self.vocab_size, self.max_tokens = model.runtime.vocab_size, model.runtime.max_tokens
-        self.window = model.runtime.window
+        self.window, self.threads = model.runtime.window, model.runtime.threads
         self._opening = format_for(model.family, model.vocabulary).answer_opening
         self._answer = answer
         self._tokenise = lru_cache(maxsize=256)(self._tokens)

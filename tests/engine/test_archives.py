@@ -115,8 +115,9 @@ def test_sums_of_16_bits_survive_the_worst_inputs(levels):
     ops = NativeOps(16)
     x = ops.new(size)
     program = Program(ops.recording, [x.buffer, ops.linear(x, matrix)[0].buffer], 16, shared_team(1))
-    program.rows[:, :size] = inputs
-    with program.team.lock:
-        program.run(16)
+    with program.team.turn() as seat:
+        workspace = program.workspace(seat)
+        workspace.rows[:, :size] = inputs
+        workspace.run(16)
     expected = inputs @ inputs.T
-    assert np.abs(program.rows[:, size : size + 16] - expected).max() < 0.02 * expected.max()
+    assert np.abs(workspace.rows[:, size : size + 16] - expected).max() < 0.02 * expected.max()

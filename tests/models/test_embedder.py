@@ -1,8 +1,11 @@
 import pickle
+import random
+from unittest.mock import Mock
 
 import numpy as np
 import pytest
 
+from needle_core.models.chunks import Chunker
 from needle_core.models.embedder import MAX_CHARACTERS, Embedder
 from needle_core.types.errors import InputError, ModelError
 
@@ -38,6 +41,21 @@ def test_the_end_of_a_long_text_counts():
     opening, ending = "The committee met again to review the minutes. " * 30, "Volcanoes erupt molten lava. " * 60
     whole, cut, query = Embedder().embed([opening + ending, opening, "volcanic eruption"])
     assert whole @ query > cut @ query + 0.2
+
+
+def test_threads_that_share_many_texts_change_nothing(embedder):
+    texts = [f"entry {index} " + "of the log " * (index % 40) for index in range(50)] + TEXTS
+    alone, shared = (Embedder(embedder.model, threads).embed(texts) for threads in (1, 2))
+    assert np.array_equal(alone, shared)
+
+
+def test_a_long_text_is_tokenised_in_stretches_that_change_no_token(embedder):
+    vocabulary = embedder._encoder.chunker.vocabulary
+    text = "".join(random.Random(0).choices(["set", "timer", " ", " ", "  ", "\n", ".", "é", "北京"], k=25_000))
+    watched = Mock(wraps=vocabulary, dummy_prefix="")
+    chunks = list(Chunker(watched, [], [], 200, 200).chunks(text))
+    assert [token for chunk in chunks for token in chunk.tokens] == vocabulary.encode(text)
+    assert max(len(call.args[0]) for call in watched.encode.call_args_list) <= 10_000 < len(text) / 4
 
 
 def test_a_marker_stays_text():

@@ -1,9 +1,11 @@
 """Plain token-by-token decoding on top of a network that is fed in blocks, and the driver that feeds it."""
 
-from collections.abc import Callable, Generator, Iterable, Sequence
+from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
+from functools import partial
 from typing import TypeVar
 
 from needle_core.engine.runtime import MAX_ROLLBACK, Context, Feed, Floats, Runtime
+from needle_core.engine.sharing import share
 
 # Beyond this many answers at once the weights are no longer the bottleneck, and only memory grows.
 BATCH_SIZE = 16
@@ -60,7 +62,11 @@ class Tape:
 def drive(runtime: Runtime, jobs: Iterable[Feeding[Result]]) -> list[Result]:
     """Run the jobs, several to each pass over the weights, and return their results in order."""
     results: dict[int, Result] = {}
-    waiting = enumerate(jobs)
+    share(partial(_run_together, runtime, results), enumerate(jobs), runtime.threads, BATCH_SIZE)
+    return [results[index] for index in range(len(results))]
+
+
+def _run_together(runtime: Runtime, results: dict[int, Result], waiting: Iterator[tuple[int, Feeding[Result]]]) -> None:
     running: list[tuple[int, Feeding[Result], Feed]] = []
 
     def step(index: int, job: Feeding[Result], logits: Floats | None) -> None:
@@ -73,7 +79,7 @@ def drive(runtime: Runtime, jobs: Iterable[Feeding[Result]]) -> list[Result]:
         while len(running) < BATCH_SIZE and (admitted := next(waiting, None)):
             step(*admitted, None)
         if not running:
-            return [results[index] for index in range(len(results))]
+            return
         current, running = running, []
         for (index, job, _), logits in zip(current, runtime.extend([feed for *_, feed in current]), strict=True):
             step(index, job, logits)

@@ -7,7 +7,7 @@ from typing import Self, cast
 
 import numpy as np
 
-from needle_core.engine.context import TokenContext, check_feeds, check_tokens
+from needle_core.engine.context import TokenContext, check_feeds
 from needle_core.engine.heads import ProbeHead
 from needle_core.engine.native.layout import PAGE
 from needle_core.engine.native.memory import aligned_copy, aligned_zeros, round_up
@@ -15,12 +15,11 @@ from needle_core.engine.native.native_ops import NativeOps
 from needle_core.engine.native.program import Program
 from needle_core.engine.native.team import Team
 from needle_core.engine.ngrams import MAX_ORDER
-from needle_core.engine.operations import Decoder, Network
-from needle_core.engine.runtime import MAX_ROLLBACK, Feed, Floats, check_cancelled
+from needle_core.engine.operations import Decoder
+from needle_core.engine.runtime import MAX_ROLLBACK, Feed, Floats
 from needle_core.engine.tensors import Tensor
 
 _BLOCK_TOKENS = 64
-_ENCODER_BLOCK_TOKENS = 256
 
 
 class _Memory:
@@ -73,25 +72,25 @@ class NativeContext(TokenContext):
 class _Body:
     """A network's program. Each row starts with the token's cells, and then its last state."""
 
-    def __init__(self, network: Network, weights: Mapping[str, Tensor], block_tokens: int, team: Team) -> None:
+    def __init__(self, network: Decoder, weights: Mapping[str, Tensor], team: Team) -> None:
         ops = NativeOps(network.max_tokens)
         state, cells = network.forward(ops, weights)
-        self.program = Program(ops.recording, [value.buffer for value in (*cells, state)], block_tokens, team)
-        self.cells = self.program.rows[:, : len(cells) * state.width]
-        self.states = self.program.rows[:, state.buffer.offset : state.buffer.offset + state.width]
+        self._program = Program(ops.recording, [value.buffer for value in (*cells, state)], _BLOCK_TOKENS, team)
+        self._cells = slice(len(cells) * state.width)
+        self._state = slice(state.buffer.offset, state.buffer.offset + state.width)
         self.context_sizes = ops.page_size, ops.tails_size
 
-    def run(self, pieces: Sequence[tuple[NativeContext, Sequence[int]]]) -> Iterator[Floats]:
-        """Run one block, and yield each piece's states. The caller holds the team's lock while it uses them."""
-        check_cancelled()
+    def run(self, seat: int, pieces: Sequence[tuple[NativeContext, Sequence[int]]]) -> Iterator[Floats]:
+        """Run one block, and yield each piece's states, which last as long as the caller keeps its seat."""
+        workspace = self._program.workspace(seat)
         records = [record for context, tokens in pieces for record in context.records(tokens)]
-        self.program.records[: len(records)] = records
-        self.program.run(len(records))
+        workspace.records[: len(records)] = records
+        workspace.run(len(records))
         start = 0
         for context, tokens in pieces:
             stop = start + len(tokens)
-            context.append(tokens, self.cells[start:stop])
-            yield self.states[start:stop]
+            context.append(tokens, workspace.rows[start:stop, self._cells])
+            yield workspace.rows[start:stop, self._state]
             start = stop
 
 
@@ -102,24 +101,25 @@ class _Output:
         (vocab_size, width), ops = matrix.shape, NativeOps(0)
         state = ops.new(width)
         self._program = Program(ops.recording, [state.buffer, ops.linear(state, matrix)[0].buffer], _BLOCK_TOKENS, team)
-        self._states, self._logits = self._program.rows[:, :width], self._program.rows[:, width : width + vocab_size]
+        self._state, self._logits = slice(width), slice(width, width + vocab_size)
 
-    def run(self, states: Sequence[Floats], targets: Sequence[Floats]) -> None:
-        """Write each array of states' logits to its target. The caller holds the team's lock."""
+    def run(self, seat: int, states: Sequence[Floats], targets: Sequence[Floats]) -> None:
+        """Write each array of states' logits to its target."""
         starts = [0, *accumulate(map(len, states))]
         if starts[-1]:
-            np.concatenate(states, out=self._states[: starts[-1]])
-            self._program.run(starts[-1])
+            workspace = self._program.workspace(seat)
+            np.concatenate(states, out=workspace.rows[: starts[-1], self._state])
+            workspace.run(starts[-1])
             for start, target in zip(starts, targets, strict=False):
-                target[:] = self._logits[start : start + len(target)]
+                target[:] = workspace.rows[start : start + len(target), self._logits]
 
 
 class NativeRuntime:
     def __init__(self, network: Decoder, weights: Mapping[str, Tensor], head: ProbeHead | None, team: Team) -> None:
         self.vocab_size, self.max_tokens = network.output_vocab_size, network.max_tokens
-        self.window = network.window or None
+        self.window, self.threads = network.window or None, team.size
         self._input_vocab_size, self._head, self._team = network.vocab_size, head, team
-        self._body = _Body(network, weights, _BLOCK_TOKENS, team)
+        self._body = _Body(network, weights, team)
         self._output = _Output(weights[network.output_weight][: self.vocab_size], team)
 
     def start(self, pinned: int | None = None, head: ProbeHead | None = None) -> NativeContext:
@@ -133,9 +133,9 @@ class NativeRuntime:
         for block in _blocks(feeds):
             pieces = [(cast(NativeContext, feeds[i].context), feeds[i].tokens[start:stop]) for i, start, stop in block]
             targets = [logits[index][_output_rows(feeds[index], start, stop)] for index, start, stop in block]
-            with self._team.lock:
-                pairs = zip(self._body.run(pieces), targets, strict=True)
-                self._output.run([states[len(states) - len(target) :] for states, target in pairs], targets)
+            with self._team.turn() as seat:
+                pairs = zip(self._body.run(seat, pieces), targets, strict=True)
+                self._output.run(seat, [states[len(states) - len(target) :] for states, target in pairs], targets)
         return logits
 
 
@@ -159,28 +159,3 @@ def _blocks(feeds: Sequence[Feed]) -> Iterator[list[tuple[int, int, int]]]:
                 block, room = [], _BLOCK_TOKENS
     if block:
         yield block
-
-
-class NativeEncoder:
-    """Runs whole texts, packed end to end with no padding."""
-
-    def __init__(self, network: Network, weights: Mapping[str, Tensor], team: Team) -> None:
-        self._network, self._team = network, team
-        self._body = _Body(network, weights, max(network.max_tokens, _ENCODER_BLOCK_TOKENS), team)
-
-    def mean_states(self, texts: Sequence[Sequence[int]]) -> list[Floats]:
-        means: list[Floats] = []
-        block: list[tuple[NativeContext, Sequence[int]]] = []
-        used = 0
-        for tokens in texts:
-            check_tokens(tokens, 0, self._network.vocab_size, self._network.max_tokens)
-            if block and used + len(tokens) > _ENCODER_BLOCK_TOKENS:
-                means += self._run(block)
-                block, used = [], 0
-            block.append((NativeContext(0, None, 0, *self._body.context_sizes), tokens))
-            used += len(tokens)
-        return means + self._run(block) if block else means
-
-    def _run(self, block: Sequence[tuple[NativeContext, Sequence[int]]]) -> list[Floats]:
-        with self._team.lock:
-            return [states.mean(0) for states in self._body.run(block)]

@@ -59,6 +59,7 @@ class Runtime(Protocol):
     vocab_size: int
     max_tokens: int
     window: int | None
+    threads: int  # How many callers it can serve side by side: see `sharing`.
 
     def start(self, pinned: int | None = None) -> Context:
         """Return an empty context whose first `pinned` tokens (all, if None) never leave the window."""

@@ -2,7 +2,6 @@
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import cached_property
-from itertools import accumulate, groupby
 from typing import Any, NamedTuple, cast
 
 import numpy as np
@@ -12,25 +11,28 @@ from needle_core.engine.formats.checkpoint import read_quantized
 from needle_core.engine.heads import ProbeHead
 from needle_core.engine.hub.store import ModelName, locate
 from needle_core.engine.native.team import shared_team
-from needle_core.engine.native_runtime import NativeEncoder, NativeRuntime
+from needle_core.engine.native_encoder import BLOCK_TOKENS, NativeEncoder
+from needle_core.engine.native_runtime import NativeRuntime
 from needle_core.engine.networks.bert import Bert
 from needle_core.engine.once import once
 from needle_core.engine.runtime import Feed, Floats
+from needle_core.engine.sharing import share
+from needle_core.models.chunks import Chunk, Chunker
 from needle_core.models.loading import file_stamp, load_model, team_size, torch_backend
 from needle_core.types.errors import InputError, ModelError
 
 MAX_CHARACTERS = 2_000_000
 _NEEDLE_CHUNK_TOKENS = 1024
-_STEP_CHARACTERS = 20_000
+_TORCH_BATCH_TOKENS = 16_384
+_BATCHES_EACH = 3  # From this many for each thread, threads take whole batches.
+_BRIEF_CHARACTERS = 20_000
 _QUIET_SECONDS = 3
 
 
 class _Encoder(NamedTuple):
-    tokenize: Callable[[str], list[int]]
-    opening: list[int]
-    closing: list[int]
-    chunk_tokens: int
-    encode: Callable[[Sequence[list[int]]], list[Floats]]
+    chunker: Chunker
+    encode: Callable[[Sequence[Sequence[int]]], list[Floats]]
+    threads: int
 
 
 class Embedder:
@@ -67,39 +69,29 @@ class Embedder:
                 raise InputError(f"Text {index} has {len(text):,} characters; the limit is {MAX_CHARACTERS:,}.")
         if not texts:
             return np.empty((0, self.dimension), np.float32)
-        steps = list(_steps(texts))
-        if len(steps) == 1 and not progress:
-            return self._embed(texts)
+        if sum(map(len, texts)) + len(texts) < _BRIEF_CHARACTERS and not progress:
+            return self._embed(texts, lambda _: None)
 
         from tqdm import tqdm
 
-        hidden, rows = None if progress is None else not progress, []
+        hidden = None if progress is None else not progress
         with tqdm(total=len(texts), unit="text", disable=hidden, delay=0 if progress else _QUIET_SECONDS) as bar:
-            for step in steps:
-                rows.append(self._embed(step))
-                bar.update(len(step))
-        return np.concatenate(rows)
+            return self._embed(texts, bar.update)
 
-    def _embed(self, texts: list[str]) -> Floats:
-        """A long text is cut into even chunks, and its vector is the mean direction of theirs."""
+    def _embed(self, texts: list[str], count_texts: Callable[[int], object]) -> Floats:
+        """A text's vector is the mean direction of its chunks' vectors."""
         encoder = self._encoder
-        room = encoder.chunk_tokens - len(encoder.opening) - len(encoder.closing)
-        chunks: list[list[int]] = []
-        starts = []
-        for tokens in map(encoder.tokenize, texts):
-            starts.append(len(chunks))
-            count = max(1, -(-len(tokens) // room))
-            for index in range(count):
-                piece = tokens[len(tokens) * index // count : len(tokens) * (index + 1) // count]
-                chunks.append(encoder.opening + piece + encoder.closing)
-        return _unit(np.add.reduceat(_unit(np.array(encoder.encode(chunks))), starts))
+        done: dict[int, tuple[Floats, list[bool]]] = {}
 
+        def work(batches: Iterator[tuple[int, list[Chunk]]]) -> None:
+            for index, batch in batches:
+                firsts = [chunk.is_first for chunk in batch]
+                done[index] = _unit(np.array(encoder.encode([chunk.tokens for chunk in batch]))), firsts
+                count_texts(sum(firsts))
 
-def _steps(texts: list[str]) -> Iterator[list[str]]:
-    """Cut the texts into steps of about equal work."""
-    ends = accumulate(len(text) + 1 for text in texts)
-    for _, pairs in groupby(zip(ends, texts, strict=True), key=lambda pair: pair[0] // _STEP_CHARACTERS):
-        yield [text for _, text in pairs]
+        share(work, enumerate(encoder.chunker.batches(texts)), encoder.threads, _BATCHES_EACH)
+        vectors, firsts = map(np.concatenate, zip(*map(done.pop, sorted(done)), strict=True))
+        return _unit(np.add.reduceat(vectors, np.flatnonzero(firsts)))
 
 
 def _unit(rows: Floats) -> Floats:
@@ -115,13 +107,13 @@ def _load(model: ModelName, _: object, threads: int | None, device: str) -> _Enc
     network, vocabulary = checkpoint.network, checkpoint.vocabulary()
     if not isinstance(network, Bert) or not {"[CLS]", "[SEP]"} <= vocabulary.markers.keys():
         raise ModelError(f"{model} cannot embed text. Use minilm, another BERT sentence encoder, or a Needle archive.")
-    if device == "cpu":
-        encoder = NativeEncoder(network, checkpoint.weights, shared_team(team_size(threads, device)))
-    else:
-        encoder = torch_backend().TorchEncoder(network, checkpoint.weights, device)
     limit = checkpoint.config.get("max_seq_length") or network.max_tokens
     opening, closing = ([vocabulary.markers[marker]] for marker in ("[CLS]", "[SEP]"))
-    return _Encoder(vocabulary.encode, opening, closing, limit, encoder.mean_states)
+    chunker = Chunker(vocabulary, opening, closing, limit, BLOCK_TOKENS if device == "cpu" else _TORCH_BATCH_TOKENS)
+    if device != "cpu":
+        return _Encoder(chunker, torch_backend().TorchEncoder(network, checkpoint.weights, device).mean_states, 1)
+    team = shared_team(team_size(threads, device))
+    return _Encoder(chunker, NativeEncoder(network, checkpoint.weights, team).mean_states, team.size)
 
 
 def _needle_encoder(model: ModelName, archive: Archive, threads: int | None, device: str) -> _Encoder:
@@ -133,7 +125,7 @@ def _needle_encoder(model: ModelName, archive: Archive, threads: int | None, dev
     runtime, vocabulary = cast(NativeRuntime, loaded.runtime), loaded.vocabulary
     read_out = head.project if kind == "embedding" else head.pooled
 
-    def encode(chunks: Sequence[list[int]]) -> list[Floats]:
+    def encode(chunks: Sequence[Sequence[int]]) -> list[Floats]:
         vectors = []
         for tokens in chunks:
             context = runtime.start(head=head)
@@ -141,8 +133,6 @@ def _needle_encoder(model: ModelName, archive: Archive, threads: int | None, dev
             vectors.append(read_out(context.pool()))
         return vectors
 
-    def tokenize(text: str) -> list[int]:
-        return vocabulary.encode(text and vocabulary.dummy_prefix + text)
-
     assert vocabulary.bos is not None
-    return _Encoder(tokenize, [vocabulary.bos], [], min(runtime.max_tokens, _NEEDLE_CHUNK_TOKENS), encode)
+    chunker = Chunker(vocabulary, [vocabulary.bos], [], min(runtime.max_tokens, _NEEDLE_CHUNK_TOKENS), BLOCK_TOKENS)
+    return _Encoder(chunker, encode, runtime.threads)

@@ -18,6 +18,11 @@ class Cpu(NamedTuple):
     register_bytes: int
 
     @property
+    def has_vnni(self) -> bool:
+        """Whether it adds four products of bytes to a sum in one instruction."""
+        return bool({"avx512vnni", "avxvnni"} & {*self.features})
+
+    @property
     def panel(self) -> int:
         """Output columns that one tile of a matrix product computes: two registers of floats, and at least 16."""
         return max(16, self.register_bytes // 2)
@@ -26,6 +31,8 @@ class Cpu(NamedTuple):
 _X86_V3 = ("avx2", "fma", "f16c", "bmi", "bmi2", "lzcnt", "movbe")
 _X86_V4 = (*_X86_V3, "avx512f", "avx512bw", "avx512cd", "avx512dq", "avx512vl")
 _FASTEST_FIRST = (
+    # Only AMD's processors have SSE4a, and only on them is the bfloat16 product known to beat two float ones.
+    Cpu("avx512-bf16", "x86-64-v4", (*_X86_V4, "avx512vnni", "avx512bf16", "sse4a"), 64),
     Cpu("avx512-vnni", "x86-64-v4", (*_X86_V4, "avx512vnni"), 64),
     Cpu("avx-vnni", "x86-64-v3", (*_X86_V3, "avxvnni"), 32),
     Cpu("avx2", "x86-64-v3", _X86_V3, 32),

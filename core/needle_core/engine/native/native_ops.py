@@ -10,6 +10,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from needle_core.engine.native.cpu import host_cpu
 from needle_core.engine.native.layout import FORMATS, LANES, PAGE, QUERY_TILE
 from needle_core.engine.native.memory import aligned_copy, round_up
 from needle_core.engine.native.packing import pack_matrices, runnable
@@ -30,8 +31,10 @@ from needle_core.engine.runtime import MAX_ROLLBACK, Floats
 from needle_core.engine.tensors import QuantizedMatrix, Tensor
 
 _UNSHARED_ROWS = 32  # A matrix this small takes less time than threads take to meet.
-# A thread that keeps to its own tokens exchanges nothing, but reads every weight. This many tokens make that pay.
+# A thread that keeps to its own tokens exchanges nothing, but reads every weight. This many tokens make that pay,
+# and several times as many where the products are fast enough to wait for memory.
 _OWN_TOKENS = {2: 1, 4: 2, 8: 4}
+_VNNI_FACTOR = 4
 
 
 @dataclass(frozen=True)
@@ -80,23 +83,9 @@ class NativeOps:
 
     def embed_ngrams(self, tables: Tensor, orders: Sequence[int], seeds: Sequence[int]) -> Value:
         matrix = runnable(tables)
-        slots, stored = matrix.shape[0] // len(orders), _table(matrix)
-        return self.concat(
-            [
-                self.step(
-                    "embed_ngram",
-                    matrix.columns,
-                    RECORD,
-                    order,
-                    seed,
-                    table * slots,
-                    slots,
-                    *stored,
-                    room=_padded_columns(matrix),
-                )
-                for table, (order, seed) in enumerate(zip(orders, seeds, strict=True))
-            ]
-        )
+        hashes, count, width = np.array([*zip(orders, seeds, strict=True)], np.int64), len(orders), matrix.columns
+        arguments = RECORD, hashes, count, matrix.shape[0] // count, width, *_table(matrix)
+        return self.step("embed_ngrams", count * width, *arguments, room=count * width + _padded_columns(matrix))
 
     def linear(self, x: Value, *matrices: Tensor) -> list[Value]:
         alike = groupby(map(runnable, matrices), key=lambda matrix: matrix.levels.tobytes())
@@ -106,14 +95,16 @@ class NativeOps:
         codes, scales, levels, bits, starts = pack_matrices(matrices)
         panels, groups, panel = scales.shape
         padded = self.resize(x, _padded_columns(matrices[0]))
-        quantized = self.step("quantize", groups * FORMATS[bits].group_words, padded, groups, bits)
+        words = groups * FORMATS[bits].group_words
+        quantized = self.step("quantize", words, padded, groups, bits, self._scratch(padded.width))
         out = self.new(panels * panel)
         weights = codes, scales, levels, groups, bits, self._scratch(panel * padded.width // 4)
         if panels * panel <= _UNSHARED_ROWS:
             self.recording.for_each_token("multiply", out, quantized, 0, 0, panels, 1, *weights)
         else:
+            own_tokens = _OWN_TOKENS[bits] * (_VNNI_FACTOR if host_cpu().has_vnni else 1)
             self.recording.across_tokens(
-                panels, _OWN_TOKENS[bits], "multiply", out, quantized, STRIDE, FIRST, LAST, COUNT, *weights
+                panels, own_tokens, "multiply", out, quantized, STRIDE, FIRST, LAST, COUNT, *weights
             )
         return [out.part(start, matrix.shape[0]) for start, matrix in zip(starts, matrices, strict=True)]
 

@@ -12,7 +12,7 @@ import numpy as np
 
 from needle_core.engine.native import layout, library
 from needle_core.engine.native.memory import LINE, Arena, aligned_zeros, round_up
-from needle_core.engine.native.team import Team
+from needle_core.engine.native.team import WHOLE_TEAM, Team
 from needle_core.engine.runtime import Floats
 
 _LINE_FLOATS = LINE // 4
@@ -98,7 +98,7 @@ class Recording:
 
 
 class Program:
-    """A recording with its memory. `rows` holds the given buffers for each token, end to end, and then the rest."""
+    """A finished recording. Each token's row holds the exposed buffers, end to end, and then the rest."""
 
     def __init__(self, recording: Recording, exposed: Sequence[Buffer], max_tokens: int, team: Team) -> None:
         recording.synchronise()
@@ -112,36 +112,51 @@ class Program:
         stride = _place([buffer for buffer in inner if buffer.in_row], round_up(reserved, _LINE_FLOATS)) | _LINE_FLOATS
         scratch = _place([buffer for buffer in inner if not buffer.in_row], 0)
 
-        self.rows: Floats = aligned_zeros((max_tokens, stride))
-        self.records = np.zeros((max_tokens, layout.RECORD_SIZE), np.int64)
-        self._scratches = aligned_zeros((team.size, scratch))
+        self.rows_shape, self.scratch_size = (max_tokens, stride), scratch
+        self._workspaces: dict[int, Workspace] = {}
         stages = [stage for stage in recording.stages if stage.steps]
         self._steps = [np.array([_encode(*step, stride) for step in stage.steps], np.int64) for stage in stages]
-        self._stages = np.array(
+        self.stages = np.array(
             [
                 (steps.ctypes.data, len(steps), stage.parts, stage.own_tokens)
                 for stage, steps in zip(stages, self._steps, strict=True)
             ],
             np.int64,
         )
+
+    def workspace(self, seat: int) -> "Workspace":
+        if seat not in self._workspaces:
+            self._workspaces[seat] = Workspace(self, seat)
+        return self._workspaces[seat]
+
+
+class Workspace:
+    """The memory in which a program runs for whoever has one of the team's seats."""
+
+    def __init__(self, program: Program, seat: int) -> None:
+        self._team, self._seat = program.team, seat
+        threads = program.team.size if seat == WHOLE_TEAM else 1
+        self.rows: Floats = aligned_zeros(program.rows_shape)
+        self.records = np.zeros((len(self.rows), layout.RECORD_SIZE), np.int64)
+        self._scratches = aligned_zeros((threads, program.scratch_size))
         job = {
-            layout.STAGES: self._stages.ctypes.data,
-            layout.STAGE_COUNT: len(stages),
+            layout.STAGES: program.stages.ctypes.data,
+            layout.STAGE_COUNT: len(program.stages),
             layout.ROWS: self.rows.ctypes.data,
-            layout.ROW_BYTES: 4 * stride,
+            layout.ROW_BYTES: self.rows.strides[0],
             layout.RECORDS: self.records.ctypes.data,
             layout.SCRATCHES: self._scratches.ctypes.data,
-            layout.SCRATCH_BYTES: 4 * scratch,
+            layout.SCRATCH_BYTES: 4 * program.scratch_size,
             layout.TOKENS: 0,
-            layout.THREADS: team.size,
+            layout.THREADS: threads,
         }
         self._job = np.array([job[index] for index in range(len(job))], np.int64)
         self._job_address = self._job.ctypes.data
 
     def run(self, tokens: int) -> None:
-        """Run on the first `tokens` rows and records. The caller holds the team's lock."""
+        """Run on the first `tokens` rows and records."""
         self._job[layout.TOKENS] = tokens
-        self.team.run(self._job_address)
+        self._team.run(self._job_address, self._seat)
 
 
 def _place(buffers: Sequence[Buffer], start: int) -> int:

@@ -2,6 +2,8 @@
 
 import atexit
 import threading
+from collections.abc import Iterator
+from contextlib import contextmanager
 from queue import SimpleQueue
 
 import numpy as np
@@ -11,8 +13,11 @@ from needle_core.engine.native.cores import usable_cores
 from needle_core.engine.native.layout import BOARD_ROW
 from needle_core.engine.native.memory import aligned_zeros
 from needle_core.engine.once import after_fork, once
+from needle_core.engine.runtime import check_cancelled
+from needle_core.engine.sharing import ALONE
 from needle_core.types.errors import InputError
 
+WHOLE_TEAM = 0
 _DEFAULT_THREADS = 4  # A small model's stages are too short to share between more.
 _MAX_THREADS = 64
 
@@ -26,7 +31,7 @@ def thread_count(threads: int | None) -> int:
 
 
 class Team:
-    """The caller and `size - 1` helpers. It runs one job at a time: hold `lock` around `run`."""
+    """The caller and `size - 1` helpers."""
 
     def __init__(self, size: int) -> None:
         self.size = size
@@ -36,14 +41,37 @@ class Team:
         atexit.register(self._dismiss)
 
     def _reset(self) -> None:
-        self.lock = threading.Lock()
+        self._whole_team = threading.Lock()
+        self._single_seats = threading.Semaphore(self.size)
+        self._free_seats = list(range(1, self.size + 1))
         self._board = aligned_zeros((1 + self.size, BOARD_ROW), np.int64)
         self._board_address = self._board.ctypes.data
         self._helpers: list[threading.Thread] = []
         self._calls: SimpleQueue[bool] = SimpleQueue()
         self._asleep: list[None] = []
 
-    def run(self, job_address: int) -> None:
+    @contextmanager
+    def turn(self) -> Iterator[int]:
+        """Wait to run a block, and give a seat that nobody else has: `WHOLE_TEAM`, or one for a thread alone."""
+        if not ALONE.get():
+            with self._whole_team:
+                check_cancelled()
+                yield WHOLE_TEAM
+            return
+        with self._single_seats:
+            check_cancelled()
+            seat = self._free_seats.pop()
+            try:
+                yield seat
+            finally:
+                self._free_seats.append(seat)
+
+    def run(self, job_address: int, seat: int) -> None:
+        if seat == WHOLE_TEAM:
+            self._rouse_helpers()
+        self._lead(self._board_address, job_address)
+
+    def _rouse_helpers(self) -> None:
         while len(self._helpers) < self.size - 1:
             helper = threading.Thread(target=self._help, args=(len(self._helpers) + 1,), name="needle", daemon=True)
             self._helpers.append(helper)
@@ -51,7 +79,6 @@ class Team:
         while self._asleep:
             self._calls.put(True)
             self._asleep.pop()
-        self._lead(self._board_address, job_address)
 
     def _help(self, thread: int) -> None:
         while True:

@@ -27,6 +27,7 @@ from needle_core.engine.native.kernels.base import (
     larger,
     multiply_add,
     pick,
+    prefetch,
     read,
     write,
 )
@@ -35,6 +36,7 @@ from needle_core.engine.native.layout import FORMATS, POSITION, TOKEN
 from needle_core.engine.ngrams import finish_hash, mix_token
 
 _finish_hash, _mix_token = helper(finish_hash), helper(mix_token)
+_prefetch = emitted(None)(prefetch)
 
 
 def _rotate(builder: ir.IRBuilder, x: ir.Value) -> ir.Value:
@@ -80,20 +82,30 @@ def _round(builder: ir.IRBuilder, x: ir.Value, scale: ir.Value) -> ir.Value:
     return builder.sub(builder.bitcast(shifted, integers), builder.bitcast(rounder, integers))
 
 
-def _quantize_groups(bits: int, builder: ir.IRBuilder, out: ir.Value, x: ir.Value, groups: ir.Value) -> None:
+def _quantize_groups(bits: int, builder: ir.IRBuilder, *arguments: ir.Value) -> None:
+    """Three short loops overlap their groups' long chains of steps, where one loop would wait for each."""
+    out, x, groups, scratch = arguments
     form, size, planes = FORMATS[bits], FORMATS[bits].group, 8 // bits
+    floats = ir.VectorType(F32, size)
+
+    def at(pointer: ir.Value, index: ir.Value, words: int = size) -> ir.Value:
+        return advance(builder, pointer, builder.mul(index, I64(words)))
+
     with cgutils.for_range(builder, groups) as loop:
-        source = advance(builder, x, builder.mul(loop.index, I64(size)))
-        rotated = _rotate(builder, read(builder, ir.VectorType(F32, size), source))
-        scale = _scale(builder, rotated, bits)
-        whole = _round(builder, rotated, scale)
+        write(builder, at(scratch, loop.index), _rotate(builder, read(builder, floats, at(x, loop.index))))
+    with cgutils.for_range(builder, groups) as loop:
+        scale = _scale(builder, read(builder, floats, at(scratch, loop.index)), bits)
+        write(builder, at(out, loop.index, form.group_words), scale)
+    with cgutils.for_range(builder, groups) as loop:
+        target = at(out, loop.index, form.group_words)
+        scale = builder.load(target)
+        whole = _round(builder, read(builder, floats, at(scratch, loop.index)), scale)
         offsets = builder.mul(_by_half(builder, builder.add, whole, planes), filled(ir.VectorType(I32, 2), -form.limit))
         if HAS_SHORT_SUMS and form.norm_limit:
             correction = builder.trunc(offsets, ir.VectorType(I16, 2))
         else:
             correction = fold(builder, builder.add, offsets)
 
-        target = advance(builder, out, builder.mul(loop.index, I64(form.group_words)))
         write(
             builder, target, pick(builder, builder.trunc(whole, ir.VectorType(I8, size)), _kernel_order(size, planes))
         )
@@ -105,13 +117,13 @@ _quantize_2, _quantize_4, _quantize_8 = (emitted(None)(partial(_quantize_groups,
 
 
 @kernel
-def quantize(out: Floats, x: Floats, groups: int, bits: int) -> None:
+def quantize(out: Floats, x: Floats, groups: int, bits: int, scratch: Floats) -> None:
     if bits == 2:
-        _quantize_2(out, x, groups)
+        _quantize_2(out, x, groups, scratch)
     elif bits == 4:
-        _quantize_4(out, x, groups)
+        _quantize_4(out, x, groups, scratch)
     else:
-        _quantize_8(out, x, groups)
+        _quantize_8(out, x, groups, scratch)
 
 
 def _unrotate(size: int, builder: ir.IRBuilder, x: ir.Value, scale: ir.Value) -> None:
@@ -128,12 +140,24 @@ def _group_size(bits: int) -> int:
 
 
 @helper
+def _decode_bytes(out: Any, codes: Any, levels: Any, count: int, bits: int) -> None:
+    for byte in range(count):
+        code = codes[byte]
+        for part in range(8 // bits):
+            out[byte * (8 // bits) + part] = levels[code >> part * bits & (1 << bits) - 1]
+
+
+@helper
 def _decode_row(out: Any, row: int, codes: Any, scales: Any, levels: Any, groups: int, bits: int) -> None:
     size = _group_size(bits)
-    first = row * groups * size
-    for column in range(groups * size):
-        bit = (first + column) * bits
-        out[column] = levels[(codes[bit >> 3] >> (bit & 7)) & ((1 << bits) - 1)]
+    count = groups * size * bits // 8
+    # A constant width lets the compiler unroll each byte.
+    if bits == 2:
+        _decode_bytes(out, codes + row * count, levels, count, 2)
+    elif bits == 4:
+        _decode_bytes(out, codes + row * count, levels, count, 4)
+    else:
+        _decode_bytes(out, codes + row * count, levels, count, 8)
     for group in range(groups):
         if bits == 8:
             _unrotate_64(out + group * size, scales[row * groups + group])
@@ -149,25 +173,40 @@ def embed(
     _decode_row(out, row, codes, scales, levels, groups, bits)
 
 
+@helper
+def _ngram_row(record: Any, hashes: Any, table: int, slots: int) -> int:
+    """Return a table's row for the latest tokens, or -1 if there are too few."""
+    order, state = hashes[2 * table], hashes[2 * table + 1]
+    if record[POSITION] < order - 1:
+        return -1
+    for lag in range(order):
+        state = _mix_token(state, ints_at(record[TOKEN])[-lag])
+    return int(table * slots + _finish_hash(state, slots))
+
+
 @kernel
-def embed_ngram(
+def embed_ngrams(
     out: Floats,
     record: Ints,
-    order: int,
-    seed: int,
-    first_slot: int,
+    hashes: Ints,
+    tables: int,
     slots: int,
+    width: int,
     codes: Bytes,
     scales: Floats,
     levels: Floats,
     groups: int,
     bits: int,
 ) -> None:
-    if record[POSITION] < order - 1:
-        for column in range(groups * _group_size(bits)):
-            out[column] = 0
-        return
-    state = seed
-    for lag in range(order):
-        state = _mix_token(state, ints_at(record[TOKEN])[-lag])
-    _decode_row(out, first_slot + _finish_hash(state, slots), codes, scales, levels, groups, bits)
+    """`hashes` holds each table's order and seed. The rows are far apart in memory, so all are asked for at once."""
+    for table in range(tables):
+        row = max(_ngram_row(record, hashes, table, slots), 0)
+        _prefetch(codes + row * groups * _group_size(bits) * bits // 8)
+        _prefetch(scales + row * groups)
+    for table in range(tables):
+        row = _ngram_row(record, hashes, table, slots)
+        if row >= 0:
+            _decode_row(out + table * width, row, codes, scales, levels, groups, bits)
+        else:
+            for column in range(table * width, (table + 1) * width):
+                out[column] = 0

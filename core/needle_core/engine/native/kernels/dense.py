@@ -15,7 +15,6 @@ from needle_core.engine.native.kernels.base import (
     advance,
     broadcast,
     emitted,
-    filled,
     for_each_count,
     kernel,
     multiply_add,
@@ -23,26 +22,29 @@ from needle_core.engine.native.kernels.base import (
     read,
     write,
 )
-from needle_core.engine.native.kernels.instructions import PANEL
+from needle_core.engine.native.kernels.instructions import LEFT_PER_WORD, PANEL, accumulate_pairs
 from needle_core.engine.native.kernels.vectors import inner_product
 from needle_core.engine.native.layout import LANES, QUERY_TILE
 
-# Reads some columns of the right matrix from one of its lines, and returns them for each row that the line holds.
-Reader = Callable[[ir.IRBuilder, ir.VectorType, ir.Value], list[ir.Value]]
+_SMALL = 32 * 32
+
+# Adds a line of the right matrix, times a row's terms for that line, to the row's sums: (builder, sums, row, line, b).
+Accumulate = Callable[[ir.IRBuilder, ir.Value, ir.Value, ir.Value, ir.Value], ir.Value]
 
 
-def _read_floats(builder: ir.IRBuilder, kind: ir.VectorType, pointer: ir.Value) -> list[ir.Value]:
-    return [read(builder, kind, pointer)]
+def _add_floats(builder: ir.IRBuilder, sums: ir.Value, row: ir.Value, line: ir.Value, right: ir.Value) -> ir.Value:
+    left = broadcast(builder, builder.load(advance(builder, row, line)), sums.type.count)
+    return multiply_add(builder, left, right, sums)
 
 
-def _read_pairs(builder: ir.IRBuilder, kind: ir.VectorType, pointer: ir.Value) -> list[ir.Value]:
-    """Each word holds a column of two rows as bfloat16, which are the upper halves of floats."""
-    words = read(builder, ir.VectorType(I32, kind.count), pointer)
-    halves = builder.shl(words, filled(words.type, 16)), builder.and_(words, filled(words.type, -1 << 16))
-    return [builder.bitcast(half, kind) for half in halves]
+def _add_pairs(builder: ir.IRBuilder, sums: ir.Value, row: ir.Value, line: ir.Value, right: ir.Value) -> ir.Value:
+    count, words = sums.type.count, 2 // LEFT_PER_WORD
+    first = advance(builder, row, builder.mul(line, I64(words)))
+    lefts = [broadcast(builder, builder.load(advance(builder, first, word)), count) for word in range(words)]
+    return accumulate_pairs(builder, sums, lefts, builder.bitcast(right, ir.VectorType(I32, count)))
 
 
-def _tiles(reader: Reader, builder: ir.IRBuilder, rows: int, *arguments: ir.Value) -> None:
+def _tiles(add: Accumulate, builder: ir.IRBuilder, rows: int, *arguments: ir.Value) -> None:
     out, out_stride, a, a_stride, b, b_stride, lines, width, accumulate, upcoming = arguments
 
     def tile(kind: ir.VectorType, column: ir.Value) -> None:
@@ -55,14 +57,10 @@ def _tiles(reader: Reader, builder: ir.IRBuilder, rows: int, *arguments: ir.Valu
             offset = builder.add(builder.mul(line.index, b_stride), column)
             for start in range(0, kind.count, LANES):
                 prefetch(builder, advance(builder, upcoming, offset, start))
-            rights = reader(builder, kind, advance(builder, b, offset))
-            for term, right in enumerate(rights):
-                lefts = advance(builder, a, builder.mul(line.index, I64(len(rights))), term)
-                for row, cell in enumerate(sums):
-                    left = broadcast(
-                        builder, builder.load(advance(builder, lefts, builder.mul(a_stride, I64(row)))), kind.count
-                    )
-                    builder.store(multiply_add(builder, left, right, builder.load(cell)), cell)
+            right = read(builder, kind, advance(builder, b, offset))
+            for row, cell in enumerate(sums):
+                left = advance(builder, a, builder.mul(a_stride, I64(row)))
+                builder.store(add(builder, builder.load(cell), left, line.index, right), cell)
         for place, cell in zip(places, sums, strict=True):
             write(builder, place, builder.load(cell))
 
@@ -76,19 +74,18 @@ def _tiles(reader: Reader, builder: ir.IRBuilder, rows: int, *arguments: ir.Valu
 
 # multiply_rows(rows, out, out_stride, a, a_stride, b, b_stride, lines, width, accumulate, upcoming) takes up to
 # QUERY_TILE rows. Meanwhile it fetches as much memory from `upcoming` as it reads from `b`.
-multiply_rows: Any = emitted(None)(for_each_count(QUERY_TILE, partial(_tiles, _read_floats)))
-multiply_rows_by_pairs: Any = emitted(None)(for_each_count(QUERY_TILE, partial(_tiles, _read_pairs)))
+multiply_rows: Any = emitted(None)(for_each_count(QUERY_TILE, partial(_tiles, _add_floats)))
+multiply_rows_by_pairs: Any = emitted(None)(for_each_count(QUERY_TILE, partial(_tiles, _add_pairs)))
 
 
 @kernel
 def matmul(out: Floats, a: Floats, b: Floats, rows: int, depth: int, width: int) -> None:
-    row = 0
+    # Small constants lie in the order of their use, so what follows one is needed next.
+    row, upcoming = 0, b + (depth * width if depth * width <= _SMALL else 0)
     while row < rows:
         # Two tiles of four keep the multipliers busier than six and two.
         count = 4 if rows - row == 8 else min(QUERY_TILE, rows - row)
-        multiply_rows(
-            count, out + row * width, width, a + row * depth, depth, b, width, depth, width, False, b + depth * width
-        )
+        multiply_rows(count, out + row * width, width, a + row * depth, depth, b, width, depth, width, False, upcoming)
         row += count
 
 

@@ -1,14 +1,16 @@
-"""The integer primitives that differ between instruction sets. All of them give the same whole numbers.
+"""The primitives that differ between instruction sets. Each gives the same numbers on all of them.
 
-Their operands span a panel, and are cut into as many registers as that takes.
+Their operands are cut into as many registers as they take.
 """
 
 from llvmlite import ir
 
 from needle_core.engine.native.cpu import host_cpu
-from needle_core.engine.native.kernels.base import I8, I16, I32, call, filled, join, pick
+from needle_core.engine.native.kernels.base import F32, I8, I16, I32, call, filled, join, multiply_add, pick
+from needle_core.engine.native.layout import CHUNK
 
 _PATH, _REGISTER_BYTES, PANEL = host_cpu().path, host_cpu().register_bytes, host_cpu().panel
+_HAS_VNNI = host_cpu().has_vnni
 
 BYTES = ir.VectorType(I8, 4 * PANEL)
 SHORT_SUMS = ir.VectorType(I16, 2 * PANEL)
@@ -17,7 +19,12 @@ SUMS = ir.VectorType(I32, PANEL)
 # Only AVX2 gains from sums of 16 bits: widening them costs it as much as the multiplication.
 HAS_SHORT_SUMS = _PATH == "avx2"
 # Tokens that share each load of weights. VNNI needs more sums in flight, to hide its latency.
-TOKEN_TILE = 6 if _PATH.endswith("vnni") else 4
+TOKEN_TILE = 6 if _HAS_VNNI else 4
+# For more tokens than this, it pays to unpack a panel of narrow weights into bytes first. It never does on AMD's
+# AVX-512, which unpacks on pipes that the products leave idle.
+FEW_TOKENS = CHUNK if _PATH == "avx512-bf16" else 15
+# How many bfloat16 numbers `accumulate_pairs` wants in a word of its left operand. One alone is an ordinary float.
+LEFT_PER_WORD = 2 if _PATH == "avx512-bf16" else 1
 
 
 def look_up(builder: ir.IRBuilder, table: ir.Value, indices: ir.Value) -> ir.Value:
@@ -34,7 +41,7 @@ def look_up(builder: ir.IRBuilder, table: ir.Value, indices: ir.Value) -> ir.Val
 
 def accumulate(builder: ir.IRBuilder, sums: ir.Value, weights: ir.Value, x: ir.Value) -> ir.Value:
     """Add the products of weights from 0 to 127 and signed bytes, four neighbours to each row's sum."""
-    if _PATH.endswith("vnni"):
+    if _HAS_VNNI:
         words = (builder.bitcast(operand, SUMS) for operand in (weights, x))
         return _by_register(builder, f"x86.avx512.vpdpbusd.{8 * _REGISTER_BYTES}", SUMS, sums, *words)
     if _PATH == "avx2":
@@ -58,12 +65,24 @@ def widen(builder: ir.IRBuilder, sums: ir.Value) -> ir.Value:
     return _add_neighbours(builder, builder.sext(sums, ir.VectorType(I32, SHORT_SUMS.count)))
 
 
+def accumulate_pairs(builder: ir.IRBuilder, sums: ir.Value, lefts: list[ir.Value], rights: ir.Value) -> ir.Value:
+    """Add two products of bfloat16 numbers to each float. Each word of `rights` holds two, and `lefts` are as wide."""
+    if _PATH == "avx512-bf16":
+        pairs = (builder.bitcast(operand, rights.type) for operand in (*lefts, rights))
+        return _by_register(builder, "x86.avx512bf16.dpbf16ps.512", sums.type, sums, *pairs)
+    # A bfloat16 is the upper half of a float. The instruction above adds the second product first.
+    second, first = builder.and_(rights, filled(rights.type, -1 << 16)), builder.shl(rights, filled(rights.type, 16))
+    for left, right in zip(reversed(lefts), (second, first), strict=True):
+        sums = multiply_add(builder, left, builder.bitcast(right, sums.type), sums)
+    return sums
+
+
 def _add_neighbours(builder: ir.IRBuilder, x: ir.Value) -> ir.Value:
     return builder.add(*(pick(builder, x, range(start, x.type.count, 2)) for start in (0, 1)))
 
 
 def _by_register(builder: ir.IRBuilder, intrinsic: str, returns: ir.VectorType, *operands: ir.Value) -> ir.Value:
-    count = BYTES.count // _REGISTER_BYTES
+    count = returns.count * (32 if returns.element == F32 else returns.element.width) // (8 * _REGISTER_BYTES)
 
     def register(x: ir.Value, index: int) -> ir.Value:
         size = x.type.count // count

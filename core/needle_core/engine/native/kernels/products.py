@@ -27,6 +27,7 @@ from needle_core.engine.native.kernels.base import (
 )
 from needle_core.engine.native.kernels.instructions import (
     BYTES,
+    FEW_TOKENS,
     HAS_SHORT_SUMS,
     PANEL,
     SHORT_SUMS,
@@ -41,7 +42,6 @@ from needle_core.engine.native.layout import FORMATS, Format
 _FLOATS = ir.VectorType(F32, PANEL)
 _LINE = 4 * PANEL  # A panel is stored as lines, each holding one 32-bit word of every row.
 _PREFETCH_BYTES = 4096
-_FEW = 15  # For more tokens than this, it pays to unpack a panel of narrow weights into bytes first.
 
 
 def _tables(builder: ir.IRBuilder, bits: int, levels: ir.Value) -> list[ir.Value]:
@@ -139,7 +139,7 @@ def multiply(
     scratch: Bytes,
 ) -> None:
     """Multiply the panels from `first` to `last`."""
-    panel_bytes, unpacked = PANEL * groups * (32 if bits == 2 else 64), bits != 8 and tokens > _FEW
+    panel_bytes, unpacked = PANEL * groups * (32 if bits == 2 else 64), bits != 8 and tokens > FEW_TOKENS
     tiles = (tokens + TOKEN_TILE - 1) // TOKEN_TILE
     # The tiles share out the fetching of the next panel, so that memory is busy all the while.
     pace = (_LINE * (bits if unpacked else 8) // 8 + tiles - 1) // tiles

@@ -3,16 +3,19 @@
 import math
 from typing import Any
 
+from numpy import float32
+
 from needle_core.engine.native.kernels.base import Doubles, Floats, Ints, Words, floats_at, helper, kernel
 from needle_core.engine.native.kernels.vectors import (
-    exp,
-    exponentiate,
-    first_lanes,
+    LOG2_E,
+    exp2,
     fma,
+    greatest,
+    hide,
     inner_product,
     load,
     minimum,
-    peak_of,
+    peaks_of,
     scale_into,
     splat,
     store,
@@ -61,7 +64,7 @@ def take(out: Floats, x: Floats, indices: Words, width: int) -> None:
 
 @helper
 def _times_sigmoid(x: Any, gate: Any) -> Any:
-    return x / (splat(1.0) + exp(splat(0.0) - gate))
+    return x / (splat(1.0) + exp2(minimum(gate * splat(-LOG2_E), splat(64.0))))
 
 
 @kernel
@@ -89,17 +92,21 @@ def gelu(out: Floats, x: Floats, width: int) -> None:
 @kernel
 def softmax(out: Floats, x: Floats, width: int) -> None:
     for i in range(0, width, LANES):
-        store(out + i, first_lanes(load(x + i), width - i, splat(-math.inf)))
-    mass = splat(total(exponentiate(out, 0, width, peak_of(out, 0, width), splat(0.0))))
+        store(out + i, load(x + i) * splat(LOG2_E))
+    hide(out, width, width + -width % LANES)
+    peak, sums = splat(greatest(peaks_of(out, 0, width, load(out)))), splat(0.0)
     for i in range(0, width, LANES):
-        store(out + i, load(out + i) / mass)
+        store(out + i, exp2(load(out + i) - peak))
+        sums = sums + load(out + i)
+    scale_into(out, out, 1 / total(sums), width)
 
 
 @kernel
 def rms_norm(out: Floats, x: Floats, gain: Floats, epsilon: Floats, stretch: int, width: int) -> None:
+    share = float32(1 / stretch)
     for index in range(width // stretch):
         start = index * stretch
-        factor = splat(1 / math.sqrt(inner_product(x + start, x + start, stretch) / stretch + epsilon[0]))
+        factor = splat(float32(1) / math.sqrt(inner_product(x + start, x + start, stretch) * share + epsilon[0]))
         for i in range(0, stretch, LANES):
             store(out + start + i, load(x + start + i) * factor * load(gain + i))
 

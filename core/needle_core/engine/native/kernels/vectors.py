@@ -29,6 +29,8 @@ from needle_core.engine.native.layout import LANES
 
 VECTOR = ir.VectorType(F32, LANES)
 INTEGERS = ir.VectorType(I32, LANES)
+LOG2_E = math.log2(math.e)
+_POWER_SERIES = (1.0, 0.69312419, 0.24024099, 0.05590648, 0.00958287)  # The best fit to 2**x from -0.5 to 0.5.
 
 
 class VectorType(types.Type):
@@ -36,13 +38,13 @@ class VectorType(types.Type):
         super().__init__("needle_vector")
 
 
-_vector = VectorType()
+vector = VectorType()
 register_model(VectorType)(lambda manager, kind: models.PrimitiveModel(manager, kind, VECTOR))
 
 
 def _define(operation: Callable[..., Any], instruction: str) -> None:
-    type_callable(operation)(lambda _: lambda a, b: _vector if a == b == _vector else None)
-    lower_builtin(operation, _vector, _vector)(lambda _, builder, __, values: getattr(builder, instruction)(*values))
+    type_callable(operation)(lambda _: lambda a, b: vector if a == b == vector else None)
+    lower_builtin(operation, vector, vector)(lambda _, builder, __, values: getattr(builder, instruction)(*values))
 
 
 _define(operator.add, "fadd")
@@ -51,12 +53,12 @@ _define(operator.mul, "fmul")
 _define(operator.truediv, "fdiv")
 
 
-@emitted(_vector)
+@emitted(vector)
 def load(builder: ir.IRBuilder, pointer: ir.Value) -> ir.Value:
     return read(builder, VECTOR, pointer)
 
 
-@emitted(_vector)
+@emitted(vector)
 def splat(builder: ir.IRBuilder, number: ir.Value) -> ir.Value:
     return broadcast(builder, builder.fptrunc(number, F32), LANES)
 
@@ -71,33 +73,32 @@ def greatest(builder: ir.IRBuilder, x: ir.Value) -> ir.Value:
     return fold(builder, partial(larger, builder), x)
 
 
-@emitted(_vector)
-def first_lanes(builder: ir.IRBuilder, x: ir.Value, count: ir.Value, rest: ir.Value) -> ir.Value:
-    """Keep `count` lanes of `x`, and take the others from `rest`."""
-    counts = broadcast(builder, builder.trunc(count, I32), LANES)
-    return builder.select(builder.icmp_signed("<", INTEGERS(list(range(LANES))), counts), x, rest)
+@emitted(vector)
+def _hide_lanes(builder: ir.IRBuilder, x: ir.Value, start: ir.Value, stop: ir.Value) -> ir.Value:
+    ends = (broadcast(builder, builder.trunc(end, I32), LANES) for end in (start, stop))
+    inside = builder.xor(*(builder.icmp_signed("<", INTEGERS(list(range(LANES))), end) for end in ends))
+    return builder.select(inside, filled(VECTOR, -math.inf), x)
 
 
 store = emitted(None)(write)
-maximum = emitted(_vector)(larger)
-minimum = emitted(_vector)(smaller)
-fma = emitted(_vector)(multiply_add)
+maximum = emitted(vector)(larger)
+minimum = emitted(vector)(smaller)
+fma = emitted(vector)(multiply_add)
 
 
-@emitted(_vector)
-def exp(builder: ir.IRBuilder, x: ir.Value) -> ir.Value:
-    """Good to 4e-6. Exactly zero below -60, so that a masked score adds nothing and no result is subnormal."""
-    capped = smaller(builder, x, filled(VECTOR, 60.0))
+@emitted(vector)
+def exp2(builder: ir.IRBuilder, x: ir.Value) -> ir.Value:
+    """Good to 3e-6 up to 127. Exactly zero below -64, so that a masked score adds nothing and nothing is subnormal."""
     # Adding 1.5 * 2**23 rounds to a whole number, which lands in the float's low bits.
     rounder = filled(VECTOR, 1.5 * 2**23)
-    shifted = multiply_add(builder, capped, filled(VECTOR, 1 / math.log(2)), rounder)
-    rest = multiply_add(builder, builder.fsub(shifted, rounder), filled(VECTOR, -math.log(2)), capped)
-    series = filled(VECTOR, 1 / math.factorial(5))
-    for power in reversed(range(5)):
-        series = multiply_add(builder, series, rest, filled(VECTOR, 1 / math.factorial(power)))
+    shifted = builder.fadd(x, rounder)
+    rest = builder.fsub(x, builder.fsub(shifted, rounder))
+    series = filled(VECTOR, _POWER_SERIES[-1])
+    for term in reversed(_POWER_SERIES[:-1]):
+        series = multiply_add(builder, series, rest, filled(VECTOR, term))
     exponent = builder.shl(builder.bitcast(shifted, INTEGERS), filled(INTEGERS, 23))
     result = builder.bitcast(builder.add(builder.bitcast(series, INTEGERS), exponent), VECTOR)
-    return builder.select(builder.fcmp_ordered("<", x, filled(VECTOR, -60.0)), VECTOR(None), result)
+    return builder.select(builder.fcmp_ordered("<", x, filled(VECTOR, -64.0)), VECTOR(None), result)
 
 
 @helper
@@ -123,18 +124,15 @@ def inner_product(x: Any, y: Any, width: int) -> Any:
 
 
 @helper
-def exponentiate(x: Any, start: int, stop: int, peak: Any, sums: Any) -> Any:
-    """Replace each score by its exponential relative to `peak`, and add those to `sums`."""
-    for i in range(start, stop, LANES):
-        weights = exp(load(x + i) - peak)
-        store(x + i, weights)
-        sums = sums + weights
-    return sums
+def hide(scores: Any, start: int, stop: int) -> None:
+    """Set some scores to minus infinity."""
+    if start < stop:
+        for i in range(start - start % LANES, stop, LANES):
+            store(scores + i, _hide_lanes(load(scores + i), start - i, stop - i))
 
 
 @helper
-def peak_of(x: Any, start: int, stop: int) -> Any:
-    peaks = splat(-math.inf)
+def peaks_of(x: Any, start: int, stop: int, peaks: Any) -> Any:
     for i in range(start, stop, LANES):
         peaks = maximum(load(x + i), peaks)
-    return splat(greatest(peaks))
+    return peaks
