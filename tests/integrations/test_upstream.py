@@ -209,3 +209,16 @@ def test_the_selector_gives_scores_several_choices_or_none():
     unrelated = "Explain quantum entanglement"
     assert len(NeedleSelector(REAL).select(TOPICS, unrelated).inds) == 1
     assert NeedleSelector(REAL, allow_none=True).select(TOPICS, unrelated).inds == []
+
+
+@pytest.mark.parametrize(
+    ("query", "right"),
+    [
+        ("Not train timetables or ticket prices, football", [2]),
+        ("anything but trains", [0, 2]),
+        ("Why is my train not running?", [1]),
+        ("A train other than the express train", [1]),
+    ],
+)
+def test_the_selector_leaves_out_a_topic_that_is_set_aside(query, right):
+    assert NeedleSelector(REAL).select(TOPICS, query).ind in right

@@ -11,6 +11,12 @@ from needle_core.types.tool import Tool
 
 # The cosine of unrelated text is below about this.
 RELATED = 0.15
+MAX_SET_ASIDE = 4
+
+# Wording that names what a request is not about. A "not" inside a clause, as in "my train is not running", does not.
+_SET_ASIDE = re.compile(
+    r"(?i)(?:\b(?:anything but|except|other than|rather than|instead of)|(?:^|[,;.]|\b(?:but|and))\s*not) ([^,;.?!]+)"
+)
 
 Alternative = tuple[str | None, str]  # A name, if it has one, and a description.
 
@@ -28,7 +34,7 @@ def choose(
     offered = as_bare_tools(alternatives)
     if pipeline.model.family.consults_encoder:
         # Its encoder matches topics far better than its decoder, which looks for a tool that takes the values.
-        ranked = by_topic(pipeline, request, offered)
+        ranked = _without_set_aside(pipeline, request, offered)
         return [each for each in ranked[:count] if (each.score or 0) >= RELATED or (forced and each is ranked[0])]
     options = {"tool_choice": "any" if forced else "auto", "parallel": count > 1}
     proposal, names = pipeline.propose(Conversation(request), offered, **options), [tool.name for tool in offered]
@@ -62,6 +68,16 @@ def by_topic(pipeline: Pipeline, request: str, tools: tuple[Tool, ...]) -> list[
         for position, tool in enumerate(tools)
     )
     return sorted(choices, key=lambda choice: -(choice.score or 0))
+
+
+def _without_set_aside(pipeline: Pipeline, request: str, tools: tuple[Tool, ...]) -> list[Choice]:
+    """Rank by what is wanted. To an encoder, "football, not trains" is about trains too."""
+    ranked = by_topic(pipeline, _SET_ASIDE.sub(" ", request).strip() or request, tools)
+    wanted = {choice.position: choice.score or 0 for choice in ranked} if _SET_ASIDE.sub("", request).strip() else {}
+    nearest = (by_topic(pipeline, words, tools)[0] for words in _SET_ASIDE.findall(request)[:MAX_SET_ASIDE])
+    # "A train other than the 9.15" still wants trains.
+    unwanted = {each.position for each in nearest if (each.score or 0) >= RELATED > wanted.get(each.position, 0)}
+    return [choice for choice in ranked if choice.position not in unwanted] or ranked
 
 
 def as_bare_tools(alternatives: Sequence[Alternative]) -> tuple[Tool, ...]:

@@ -24,7 +24,7 @@ _BY_CAUSE = {
     "rejected": "That was not approved, so I haven't done it.",
     "repeated": "That has already been done.",
     "conditional": "Sorry, I can only act right now and without conditions, so I haven't done that.",
-    "unserved": "Sorry, I can't do all of that, so I haven't done any of it. Could you ask for one thing at a time?",
+    "unserved": "Sorry, I can't do all of that, so I haven't done any of it.",
     **dict.fromkeys(("negated", "retracted", "quoted"), LEFT_ALONE),
 }
 
