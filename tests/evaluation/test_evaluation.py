@@ -82,7 +82,7 @@ def test_the_report_counts_each_gate_apart():
             outcome("pay Bob 20", PAY, PAY, confidence=0.9),
             outcome("pay Bob 20", PAY, PAY, confidence=0.2),
             outcome("pay Bob 20", PAY, PAY, Router(always_confirm={"pay"})),
-            outcome("Bob owes me 20", PAY, "", confidence=0.5),
+            outcome("Bob, 20", PAY, "", confidence=0.5),
             outcome("don't pay Bob 20", PAY, ""),
             outcome("pay Bob 20", "", PAY, ended="truncated"),
         ]
@@ -160,7 +160,7 @@ def test_a_fitted_confidence_follows_the_informative_signal():
 
 
 @pytest.mark.parametrize(
-    "change", [{"format": 2}, {"digest": ""}, {"floor": 0.9}, {"call_weights": {"bias": "x"}}, {"x": 1}]
+    "change", [{"format": 3}, {"digest": ""}, {"floor": 0.9}, {"call_weights": {"bias": "x"}}, {"x": 1}]
 )
 def test_a_bad_calibration_file_is_refused(change, tmp_path):
     path = tmp_path / "calibration.json"

@@ -2,13 +2,13 @@
 
 import ast
 
-from needle_core.gates.reading.passages import leaves
 from needle_core.gates.review import review
 from needle_core.models.families import NEEDLE3
 from needle_core.models.model import Model
 from needle_core.tools.definitions import as_tools
 from needle_core.types.answer import Answer, Choice
 from needle_core.types.conversation import Call, Conversation, Turn
+from needle_core.types.values import leaves
 
 SYSTEM = "date: 2026-10-12 Mon"
 TEXT, WHOLE, NUMBER, FLAG = ({"type": kind} for kind in ("string", "integer", "number", "boolean"))

@@ -7,7 +7,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from num2words import num2words
 
-from needle_core.gates.reading.passages import Passage
+from needle_core.text.passage import Passage
 from needle_core.text.words import clauses
 
 MONDAY = date(2026, 10, 12)

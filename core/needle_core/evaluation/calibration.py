@@ -7,11 +7,13 @@ from dataclasses import replace
 import numpy as np
 
 from needle_core.evaluation.report import Outcome, Report
+from needle_core.gates.router import Router
 from needle_core.gates.signals import CALL_SIGNS, REFUSAL_SIGNS
-from needle_core.types.calibration import Calibration
+from needle_core.types.calibration import SIGNALS, Calibration
 from needle_core.types.errors import InputError, NoThresholdError
 
 CANDIDATES = 10
+LEAST_THRESHOLD = 0.5  # A call that is more likely wrong than right never runs unasked.
 PENALTY = 8.0  # On the weights of standardised signals.
 UNCALIBRATED = {"bias": 0.0, "own_odds": 1.0}  # What a calibration without weights amounts to.
 
@@ -32,6 +34,22 @@ def fit_confidence(outcomes: Sequence[Outcome], prior: Calibration | None = None
         call_weights=_fit(calls, CALL_SIGNS, prior.call_weights or UNCALIBRATED),
         refusal_weights=_fit(refusals, REFUSAL_SIGNS, prior.refusal_weights or UNCALIBRATED),
         method={"fitted_to": len(outcomes)},
+        signals=SIGNALS,
+    )
+
+
+def with_thresholds(calibration: Calibration, outcomes: Sequence[Outcome], wrong_share: float) -> Calibration:
+    """Choose the lowest threshold at which wrong calls execute on at most this share of the requests.
+
+    A wrong look-up costs only time, so tools that are declared read-only run from half the odds of it.
+    """
+    router = Router(calibration=calibration, allow_destructive=True)
+    curve = Report([replace(each, decision=router.judge(each.proposal)) for each in outcomes]).curve
+    allowed = [point.threshold for point in curve if point.error.part <= wrong_share * len(outcomes)]
+    execute_from = max(math.ceil(100 * min(allowed, default=1.0)) / 100, LEAST_THRESHOLD)
+    method = calibration.method | {"wrong_executions": wrong_share}
+    return replace(
+        calibration, execute_from=execute_from, read_from=round(execute_from / (2 - execute_from), 2), method=method
     )
 
 
@@ -65,7 +83,13 @@ def meet_target(report: Report, target: float, certainty: float = 0.95, base: Ca
                 "examples": len(report.outcomes),
                 "bound": f"Clopper-Pearson, Bonferroni-corrected over {CANDIDATES} thresholds",
             }
-            return replace(base, execute_from=point.threshold, floor=min(base.floor, point.threshold), method=method)
+            return replace(
+                base,
+                execute_from=point.threshold,
+                read_from=None,
+                floor=min(base.floor, point.threshold),
+                method=method,
+            )
     needed = math.ceil(math.log(risk) / math.log(1 - target))
     raise NoThresholdError(
         f"No threshold meets an error rate of {target:.1%} with {certainty:.0%} certainty: the best bound is "

@@ -6,11 +6,11 @@ from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
 
 from needle_core.evaluation.examples import Example
-from needle_core.gates.evidence.profiles import slot_at
 from needle_core.gates.form import check_form
-from needle_core.gates.reading.passages import leaves
+from needle_core.gates.slots import slot_at
 from needle_core.types.conversation import Call
 from needle_core.types.tool import Tool
+from needle_core.types.values import leaves
 
 
 class Fields(NamedTuple):

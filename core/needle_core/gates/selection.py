@@ -8,7 +8,8 @@ from needle_core.types.results import Action, Cause, Kind, Proposal
 
 # Every other finding escalates, since a better model or the user's next turn could resolve it.
 REFUSED: frozenset[Kind] = frozenset({"negated", "retracted", "quoted", "repeated"})
-CONFIRMED: frozenset[Kind] = frozenset({"ambiguous", "untrusted"})
+DOUBTS: frozenset[Kind] = frozenset({"ambiguous", "untrusted", "unexplained", "inferred"})  # For a person to settle.
+HARMLESS_TO_READ: frozenset[Kind] = frozenset({"unexplained", "inferred"})
 MALFORMED: frozenset[Kind] = frozenset({"invalid", "truncated"})
 
 
@@ -18,10 +19,11 @@ def select(proposal: Proposal, confidence: float | None, thresholds: Calibration
         action: Action = "execute" if proposal.calls else "refuse"
         cause: Cause = "confident" if proposal.calls else "no_tool"
         return Ruling(action, cause, "The fallback model answered.", skipped=True)
-    findings = [finding for finding in proposal.findings if finding.kind not in MALFORMED]
+    passed = MALFORMED | HARMLESS_TO_READ if only_reads else MALFORMED
+    findings = [finding for finding in proposal.findings if finding.kind not in passed]
     if refused := [finding for finding in findings if finding.kind in REFUSED]:
         return ruling_on("refuse", refused)
-    if escalated := [finding for finding in findings if finding.kind not in CONFIRMED or not proposal.calls]:
+    if escalated := [finding for finding in findings if finding.kind not in DOUBTS or not proposal.calls]:
         return ruling_on("escalate", escalated)
     if not proposal.calls and proposal.conversation.request is None and proposal.conversation.history:
         return Ruling("refuse", "finished", "The request is finished.")

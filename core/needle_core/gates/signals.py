@@ -1,80 +1,94 @@
 """The numbers that a calibration turns into a confidence."""
 
 import math
-from collections.abc import Iterable
+from collections import Counter
+from collections.abc import Iterable, Sequence
 
-from needle_core.gates.evidence.traces import CheckedCall
-from needle_core.gates.findings.unserved import name_match
-from needle_core.gates.findings.unused import Usage
+from needle_core.gates.case import Case
+from needle_core.gates.coverage import Role, coverage_of
+from needle_core.gates.meanings import name_match
+from needle_core.gates.scope import scope_of
+from needle_core.gates.selection import DOUBTS
 from needle_core.types.answer import Answer
-from needle_core.types.results import Finding
-from needle_core.types.tool import Tool
+from needle_core.types.results import Finding, Repair
 
+_PLACES = ("list", "name", "key", "value")
+_LEFT: tuple[Role, ...] = ("name", "operator", "beside", "word", "verb", "purpose", "remark")
 # Each group's share of the confidence is measured on its own.
 GROUPS = {
-    "model": ("own_odds", "total", "list", "name", "key", "value", "calls"),
+    "model": ("own_odds", "total", *_PLACES, "calls", "retried"),
     "mask": ("overrides",),
     "findings": ("findings", "doubts", "dropped", "repairs", "inferred", "loose", "borrowed"),
-    "wording": ("unused", "unexplained", "cut", "unfilled", "name_match", "purpose_match", "rival_match"),
+    "wording": (*(f"left_{role}" for role in _LEFT), "cut", "room", "name_match", "purpose_match", "rival_match"),
     "encoder": ("encoder_score", "encoder_margin", "encoder_unserved"),
 }
 # Whether a signal speaks for an answer (1), against it (-1), or may do either (0).
 CALL_SIGNS = {name: -1 for names in GROUPS.values() for name in names} | dict.fromkeys(GROUPS["model"], 1)
-CALL_SIGNS |= {"name_match": 1, "purpose_match": 1, "encoder_score": 1, "encoder_margin": 1, "calls": 0, "repairs": 0}
-REFUSAL_SIGNS = {"own_odds": 1, "total": 1, "list": 1, "findings": 0, "overrides": 0, "unused": 0, "borrowed": -1}
+CALL_SIGNS |= {"name_match": 1, "purpose_match": 1, "encoder_score": 1, "encoder_margin": 1}
+CALL_SIGNS |= {"calls": 0, "repairs": 0, "retried": 0}
+REFUSAL_SIGNS = {"own_odds": 1, "total": 1, "list": 1, "findings": 0, "overrides": 0}
 REFUSAL_SIGNS |= {"rival_match": -1, "encoder_score": 0, "encoder_unserved": -1}
 # When the caller has settled the tool, the encoder is not asked, and counts as agreeing.
 _AGREEING_ENCODER = {"encoder_score": 0.5, "encoder_margin": 1.0, "encoder_unserved": 0.0}
 
 
-def model_signals(answer: Answer, calls: list[CheckedCall]) -> dict[str, float]:
-    """The decoder's probabilities as log-odds, the mask's overrides, and the encoder's opinion of the tools."""
-    signals = {"total": _odds(math.prod(choice.probability for choice in answer.choices))}
-    for place in ("list", "name", "key", "value"):
-        signals[place] = _odds(math.prod(choice.probability for choice in answer.choices if choice.place == place))
-    signals["overrides"] = min(len(answer.overrides), 2)
-    if answer.confidence is not None:
-        signals |= {"own": answer.confidence, "own_odds": _odds(answer.confidence)}
-    if not answer.tool_scores:
-        return signals | _AGREEING_ENCODER
-    called = {checked.tool.name for checked in calls}
-    best_other = max((score for name, score in answer.tool_scores.items() if name not in called), default=0.0)
-    own = min((answer.tool_scores.get(name, 0.0) for name in called), default=best_other)
-    return signals | {
+def signals_of(case: Case, findings: Sequence[Finding], repairs: Sequence[Repair]) -> dict[str, float]:
+    values = [value for value in case.values if value.ground != "empty"]
+    return {
+        **_of_model(case.answer),
+        **_of_encoder(case),
+        **({} if case.extracting or case.answer.lost_tokens else _of_wording(case)),
+        "findings": _count(each.kind not in DOUBTS for each in findings),
+        "doubts": _count(each.kind in DOUBTS for each in findings),
+        "dropped": _count(each.kind == "dropped_argument" and each.before is not None for each in repairs),
+        "repairs": _count(each.kind in ("changed", "changed_tool") for each in repairs),
+        "inferred": _count(value.ground in ("none", "partly") for value in values),
+        "loose": _count(not value.is_exact for value in values),
+        "borrowed": _count(bool(value.sources - {"request"}) for value in values),
+    }
+
+
+def _of_model(answer: Answer) -> dict[str, float]:
+    """The decoder's probabilities as log-odds. An answer made elsewhere has only its one confidence."""
+    own = {} if answer.confidence is None else {"own": answer.confidence, "own_odds": _odds(answer.confidence)}
+    chances = {
+        place: math.prod(each.probability for each in answer.choices if each.place == place) for place in _PLACES
+    }
+    chances["total"] = math.prod(chances.values())
+    known = {name: _odds(chance if answer.choices else answer.confidence or 0.5) for name, chance in chances.items()}
+    return own | known | {"overrides": min(len(answer.overrides), 2), "retried": answer.attempt == "second"}
+
+
+def _of_encoder(case: Case) -> dict[str, float]:
+    scores, called = case.answer.tool_scores, {call.name for call in case.proposed}
+    if not scores:
+        return _AGREEING_ENCODER
+    best_other = max((score for name, score in scores.items() if name not in called), default=0.0)
+    own = min((scores.get(name, 0.0) for name in called), default=best_other)
+    unserved = (each.score for each in case.answer.clause_matches if each.tool not in called)
+    return {
         "encoder_score": own,
         "encoder_margin": 10 * min(max(own - best_other, -0.3), 0.1),
-        "encoder_unserved": max((each.score for each in answer.clause_matches if each.tool not in called), default=0.0),
+        "encoder_unserved": max(unserved, default=0.0),
     }
 
 
-def finding_signals(calls: list[CheckedCall], findings: list[Finding]) -> dict[str, float]:
-    values = [traced for checked in calls for traced in checked.values]
-    return {
-        "findings": _count(finding.kind not in ("ambiguous", "untrusted") for finding in findings),
-        "doubts": _count(finding.kind in ("ambiguous", "untrusted") for finding in findings),
-        "dropped": min(sum(checked.dropped for checked in calls), 2),
-        "repairs": _count(repair.startswith("Changed") for checked in calls for repair in checked.repairs),
-        "inferred": _count(not traced.support for traced in values),
-        "loose": _count(not traced.support.is_exact for traced in values if traced.support),
-        "borrowed": _count(traced.source not in (None, "request") for traced in values),
-    }
-
-
-def wording_signals(calls: list[CheckedCall], usage: Usage, rivals: list[Tool]) -> dict[str, float]:
+def _of_wording(case: Case) -> dict[str, float]:
     """How well the calls account for the request's words, in ways too weak to be findings."""
-    request, free, unexplained = usage.request, usage.live - usage.used, usage.unexplained
-    own = min((name_match(checked.tool, request, free) for checked in calls), default=0.0)
-    texts = [traced.places[0] for checked in calls for traced in checked.stated if traced.is_text]
-    purposes = [len(free & request.having([checked.profile.purpose])) for checked in calls]
-    return {
-        "unused": min(len(usage.unused), 2),
-        "unexplained": len(unexplained) / (len(request.content(usage.live)) + 1),
-        # A copied text with an unexplained word right beside it may have been cut short.
-        "cut": _count(place.start - 1 in unexplained or place.stop in unexplained for place in texts),
-        "unfilled": min(len(usage.unfilled), len(unexplained), 3),
+    request, free = case.request, scope_of(case).live - case.held
+    left = coverage_of(case).leftovers if case.calls else {}
+    roles = Counter(left.values())
+    own = min((name_match(call.tool, request, free) for call in case.calls), default=0.0)
+    purposes = [len(free & request.matching(call.meaning.purpose)) for call in case.calls]
+    texts = [value.places[0] for value in case.values if value.is_text and value.places]
+    unfilled = {slot for call in case.calls for slot in call.unfilled}
+    return {f"left_{role}": math.log1p(roles[role]) for role in _LEFT} | {
+        # A copied text with a word left over right beside it may have been cut short.
+        "cut": _count(place.start - 1 in left or place.stop in left for place in texts),
+        "room": min(len(unfilled), roles.total() - roles["remark"], 3),
         "name_match": own,
         "purpose_match": min([3, *purposes]) / 3,
-        "rival_match": max([own, *(name_match(rival, request, free) for rival in rivals)]) - own,
+        "rival_match": max([own, *(name_match(rival, request, free) for rival in case.rivals)]) - own,
     }
 
 

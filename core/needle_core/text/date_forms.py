@@ -15,7 +15,7 @@ MONTH = r"""(?:jan(?:uary)?|feb(?:ruary)?|mar(?:ch)?|apr(?:il)?|may|june?|july?|
 WEEKDAY_NAME = r"(?:(?:mon|tues|wednes|thurs|fri|satur|sun)day|mon|tues?|weds?|thu(?:rs?)?|fri|(?<=on[ ])(?:sat|sun))\b"
 _DAY = r"(?<![\d:.$]) (?P<day>[0-3]?\d) (?:st|nd|rd|th)?\b (?![:.]\d|\s*(?:[ap]m\b|%|people|guests|adults))"
 _WHICH = "this|next|last"
-_YEAR = rf"(?: \.?,?[\s-]+(?:of\s+)?(?P<year>(?:1[6-9]|20)\d\d)\b | ,?\s+(?P<which_year>{_WHICH})\s+year )?"
+_YEAR = rf"(?: \.?,?[\s-]+(?:of\s+)?(?P<year>(?:1\d|2[01])\d\d)\b | ,?\s+(?P<which_year>{_WHICH})\s+year )?"
 _SPAN = r"(?P<count>\d{1,5}|an?) [\s-]+ (?P<unit>day|week|fortnight|month|year)s?"
 _TO = r"\s*(?:-|–|to|till|until|through)\s*(?:the\s+)?"
 

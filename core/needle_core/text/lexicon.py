@@ -1,4 +1,4 @@
-"""What words mean, as far as the gates need: which stand for each other and which are opposites."""
+"""What words mean, as far as the gates need: their classes, which stand for each other and which are opposites."""
 
 import re
 from collections import defaultdict
@@ -22,8 +22,8 @@ FUNCTION_WORDS = word_set(
     hi hello hey ok okay oh um uh now there here some any one want need like let help sure well very really bit
     something cheers advance sorry again quick quickly kindly asap yes yeah alright"""
 )
-IRREGULAR_PASTS = {"paid": "pay", "sent": "send", "bought": "buy", "sold": "sell", "wrote": "write"}
-# A synonym group's sense is "#" and its first two words; "#|" if it has opposites.
+_IRREGULAR_PASTS = {"paid": "pay", "sent": "send", "bought": "buy", "sold": "sell", "wrote": "write"}
+# A group's sense is "#" and its first two words; "#|" if it has opposites.
 ON = "#|on_enable"
 UP = "#|up_increase"
 _UNDONE = re.compile(r"un(?!der|i[tvofq]|til|less)([a-z]{3,})")  # "Unmute" is the opposite of "mute".
@@ -32,12 +32,12 @@ _UNDONE = re.compile(r"un(?!der|i[tvofq]|til|less)([a-z]{3,})")  # "Unmute" is t
 @lru_cache(maxsize=50_000)
 def stem(word: str) -> str:
     stemmer = Stemmer("english", 0)  # A new one each time, since threads must not share one.
-    return stemmer.stemWord(IRREGULAR_PASTS.get(word, word))
+    return stemmer.stemWord(_IRREGULAR_PASTS.get(word, word))
 
 
 @lru_cache(maxsize=50_000)
 def senses(word: str) -> Senses:
-    """A word's stem and its synonym groups. An opposite has the same senses, marked with "!"."""
+    """A word's stem and its groups. An opposite has the same senses, marked with "!"."""
     reversed_ = _UNDONE.fullmatch(word)
     return frozenset({stem(word), *_read()[0].get(stem(word), ()), *(["!" + stem(reversed_[1])] if reversed_ else [])})
 
@@ -46,28 +46,36 @@ def opposites(of: Iterable[str]) -> Senses:
     return frozenset(sense[1:] if sense.startswith("!") else f"!{sense}" for sense in of)
 
 
-def has_opposite(of: Senses) -> bool:
-    return any(sense.startswith(("!", "#|")) for sense in of)
-
-
-def is_a(word: str, *classes: str) -> bool:
-    """Whether a word is in any of these classes of the lexicon."""
-    return not _read()[1].get(word, set()).isdisjoint(classes)
+def classes(word: str) -> frozenset[str]:
+    return _read()[1].get(word, frozenset())
 
 
 @cache
-def _read() -> tuple[dict[str, set[str]], dict[str, set[str]]]:
+def phrases() -> dict[str, list[list[str]]]:
+    """The entries of several words, by their first word and longest first."""
+    found = defaultdict(list)
+    for entry in sorted(set(re.findall(r"\b[a-z]+(?:_[a-z]+)+\b(?!:)", _text())), key=lambda each: (-len(each), each)):
+        found[entry.partition("_")[0]].append(entry.split("_"))
+    return dict(found)
+
+
+def _text() -> str:
+    return Path(__file__).with_suffix(".txt").read_text(encoding="utf-8")
+
+
+@cache
+def _read() -> tuple[dict[str, set[str]], dict[str, frozenset[str]]]:
     groups: dict[str, set[str]] = defaultdict(set)
-    classes: dict[str, set[str]] = defaultdict(set)
-    for line in Path(__file__).with_suffix(".txt").read_text(encoding="utf-8").splitlines():
+    named: dict[str, frozenset[str]] = defaultdict(frozenset)
+    for line in _text().splitlines():
         name, colon, members = line.partition(":")
         if not line or line.startswith("#"):
             continue
         if colon:
             for word in members.split():
-                classes[word].add(name)
+                named[word] |= {name}
             continue
         for mark, side in zip(("#|", "!#|") if "|" in line else ("#",), line.split("|"), strict=True):
             for word in side.split():
                 groups[stem(word)].add(mark + "_".join(line.split()[:2]))
-    return groups, classes
+    return groups, named

@@ -14,7 +14,7 @@ _TIME = re.compile(
         (?: (?P<mark>[:.h]|\s+(?:oh\s+)?|) (?P<minute>[0-5]\d|(?<=oh[ ])\d) (?::(?P<second>[0-5]\d))? )? )
     (?!\d|[.,:]\d)
     (?P<clock>\s*o['’"]?\s?clock)?
-    (?: \s*(?P<meridiem>[ap])\.?m\b\.?
+    (?: \s*(?P<meridiem>[ap])(?:\.\s?)?m\b\.?
       | \s+(?:in\s+the|at|this)\s+(?P<daypart>morning|afternoon|evening|night)
       | \b | (?=z) )""",
     re.VERBOSE,

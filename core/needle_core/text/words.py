@@ -6,7 +6,7 @@ from collections.abc import Iterable
 from functools import lru_cache
 from typing import NamedTuple
 
-from needle_core.text.lexicon import FUNCTION_WORDS, Senses, senses, stem
+from needle_core.text.lexicon import FUNCTION_WORDS, Senses, classes, phrases, senses, stem
 
 _UNSPACED = "\u0e00-\u0eff\u3040-\u30ff\u3400-\u9fff\uac00-\ud7af"  # Scripts whose words run together.
 _LETTERS = rf"(?:[^\W\d_{_UNSPACED}][\u0300-\u036f]*)+"
@@ -18,7 +18,7 @@ _SENTENCE_BREAK = re.compile(rf"(?:{_TITLES}\.|[!?;…]|\.\.+)[\"”']?(?=\s|$)|
 _CLAUSE_BREAK = re.compile(
     rf"{_SENTENCE_BREAK.pattern}|[,:](?=\s)|\s[-–]+\s|—|\s(?=(?i:and|but|then|plus|also|as well as|because|&)\s)"
 )
-_QUOTATION = re.compile(r"\"[^\"]+\"|“[^“”]+”|`[^`]+`|(?<!\w)['‘](?:[^'’]|(?<=\w)['’](?=\w))+['’](?!\w)")
+_QUOTATION = re.compile(r"\"[^\"]+\"|“[^“”]+”|`[^`]+`|(?<!\w)['‘](?:[^'‘’]|(?<=\w)['’](?=\w))+['’](?!\w)")
 
 
 class Span(NamedTuple):
@@ -33,6 +33,11 @@ class Word(NamedTuple):
     end: int
     senses: Senses
     is_content: bool
+    classes: frozenset[str]
+
+    def is_a(self, *names: str) -> bool:
+        """Whether it is in any of these classes of the lexicon."""
+        return not self.classes.isdisjoint(names)
 
 
 def fold(text: str) -> str:
@@ -43,8 +48,20 @@ def fold(text: str) -> str:
 
 
 def words(text: str) -> list[Word]:
-    found = ((fold(match[0]), *match.span()) for match in _WORD.finditer(text))
-    return [Word(word, start, end, senses(word), word not in FUNCTION_WORDS) for word, start, end in found if word]
+    """Each word of a phrase such as "kick off" takes the meaning of the whole."""
+    found = [(word, match) for match in _WORD.finditer(text) if (word := fold(match[0]))]
+    entries = [word for word, _ in found]
+    for at, first in enumerate(entries):
+        if phrase := next((each for each in phrases().get(first, ()) if entries[at : at + len(each)] == each), None):
+            entries[at : at + len(phrase)] = ["_".join(phrase)] * len(phrase)
+    return [
+        Word(word, *match.span(), _senses(word, entry), word not in FUNCTION_WORDS, classes(entry))
+        for (word, match), entry in zip(found, entries, strict=True)
+    ]
+
+
+def _senses(word: str, entry: str) -> Senses:
+    return senses(word) if entry == word else senses(entry) | {stem(word)} - {"off", "on", "up", "down"}
 
 
 def split_identifier(name: str) -> list[str]:

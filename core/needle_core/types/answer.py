@@ -5,8 +5,7 @@ from typing import Literal
 
 from needle_core.types.conversation import Call
 from needle_core.types.results import Repair
-
-Path = tuple[str | int, ...]
+from needle_core.types.values import Path
 
 # "empty" is the model's own `[]`; "reply" is Needle answering in prose.
 Ending = Literal["calls", "empty", "reply", "truncated", "grammar_error"]

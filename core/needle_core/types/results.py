@@ -2,11 +2,12 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable, Mapping
 from copy import deepcopy
 from dataclasses import dataclass, field
 from typing import Any, Literal, TypeVar
 
-from needle_core.types.calibration import Calibration
+from needle_core.types.calibration import Calibration, Taught
 from needle_core.types.conversation import Call, Conversation
 from needle_core.types.errors import InputError
 from needle_core.types.tool import Tool
@@ -33,9 +34,13 @@ Kind = Literal[
     "carried_over",  # A value comes from an unrelated earlier turn.
     "untrusted",  # A value appears only in the prose of a tool result.
     "repeated",  # The call has already finished.
+    "unexplained",  # The request has words that the calls do not account for.
+    "inferred",  # A value may follow from the request's words, but is not among them.
     "unseen",  # Part of the input fell outside the model's attention window.
 ]
-Cause = Kind | Literal["confident", "unsure", "no_tool", "finished", "policy", "denied", "approved", "rejected"]
+Cause = (
+    Kind | Literal["confident", "unsure", "no_tool", "finished", "policy", "denied", "approved", "rejected", "failed"]
+)
 
 
 @dataclass(frozen=True)
@@ -88,7 +93,7 @@ class Proposal:
     reasoning: str = ""
     findings: list[Finding] = field(default_factory=list)
     evidence: list[Evidence] = field(default_factory=list, repr=False)
-    repairs: list[str] = field(default_factory=list)
+    repairs: list[Repair] = field(default_factory=list)
     ended: str = "calls"
     model: str = ""
     input_tokens: int = 0
@@ -111,7 +116,13 @@ class Proposal:
 
     @classmethod
     def from_dict(cls, data: dict[str, Any], tools: tuple[Tool, ...], conversation: Conversation) -> Proposal:
-        parts = {"calls": Call, "findings": Finding, "evidence": Evidence, "calibration": Calibration}
+        parts: dict[str, Callable[..., Any]] = {
+            "calls": Call,
+            "findings": Finding,
+            "evidence": Evidence,
+            "repairs": Repair,
+            "calibration": _calibration,
+        }
         return _rebuilt(cls, data, parts, tools=tools, conversation=conversation)
 
 
@@ -148,17 +159,22 @@ class Decision:
         return _rebuilt(cls, data, {"calls": Call, "findings": Finding, **gates})
 
 
+def _calibration(taught: dict[str, Any], **fields: Any) -> Calibration:
+    return Calibration(**fields, taught=Taught(**taught))
+
+
 def _plain(result: Proposal | Decision, leave_out: tuple[str, ...] = ()) -> dict[str, Any]:
     def plain(value: Any) -> Any:
         if isinstance(value, list):
             return [plain(item) for item in value]
-        return dict(vars(value)) if hasattr(value, "__dataclass_fields__") else value
+        is_record = hasattr(value, "__dataclass_fields__")
+        return {name: plain(part) for name, part in vars(value).items()} if is_record else value
 
     fields = {name: plain(value) for name, value in vars(result).items() if name not in leave_out}
     return {"format": FORMAT, **fields, "calls": deepcopy(fields["calls"])}
 
 
-def _rebuilt(cls: type[Result], data: dict[str, Any], parts: dict[str, type], **given: Any) -> Result:
+def _rebuilt(cls: type[Result], data: dict[str, Any], parts: Mapping[str, Callable[..., Any]], **given: Any) -> Result:
     try:
         fields = deepcopy(data)
         if fields.pop("format") != FORMAT:

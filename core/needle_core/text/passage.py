@@ -1,25 +1,20 @@
-"""The texts that a value may come from, each read once and only as far as is needed."""
+"""One text, read once and only as far as is needed."""
 
-import json
 import re
 from bisect import bisect_left, bisect_right
 from collections import defaultdict
-from collections.abc import Container, Iterable, Iterator
+from collections.abc import Iterable
 from datetime import date, time
-from functools import cached_property, lru_cache
+from functools import cached_property
 from itertools import accumulate
 from operator import attrgetter
 from typing import Any
 
 from needle_core.text import words as texts
 from needle_core.text.dates import DateReader, Moment
-from needle_core.text.lexicon import Senses, is_a
 from needle_core.text.quantities import Quantity, read_quantities, with_digits
-from needle_core.text.system_text import split_date
 from needle_core.text.times import read_times
 from needle_core.text.words import Word
-from needle_core.types.answer import Path
-from needle_core.types.conversation import Conversation, current_request, current_turns
 from needle_core.types.results import Source
 
 
@@ -59,6 +54,12 @@ class Passage:
         in_dates = {index for place, _ in self.dates for index in place} if times else set()
         return [(place, moment) for place, moment in times if place.start not in in_dates]
 
+    @cached_property
+    def moments(self) -> list[tuple[range, Moment[Any]]]:
+        """Days and times, without periods such as "next week" and bare numbers that may be no hour."""
+        stated: list[tuple[range, Moment[Any]]] = [*self.dates, *self.times]
+        return [(place, moment) for place, moment in stated if not moment.is_period]
+
     def place(self, start: int, end: int) -> range:
         """The words that overlap these characters."""
         starts, ends = self._edges
@@ -78,7 +79,8 @@ class Passage:
 
     def excerpt(self, place: range) -> str:
         """A quotation that is short enough for a message."""
-        return self.quote(place)[:200]
+        start, end = self.extent(place)
+        return self.text[start : min(end, start + 200)]
 
     def word_at(self, index: int) -> str:
         return self.words[index].text if 0 <= index < len(self.words) else ""
@@ -87,23 +89,16 @@ class Passage:
         """Those of these words that carry meaning, in order."""
         return sorted(index for index in indices if index < len(self.words) and self.words[index].is_content)
 
-    def has(self, indices: Iterable[int], words: Container[str]) -> bool:
-        return any(self.word_at(index) in words for index in indices)
+    def is_a(self, index: int, *classes: str) -> bool:
+        """Whether there is such a word, and it is in one of these classes of the lexicon."""
+        return 0 <= index < len(self.words) and self.words[index].is_a(*classes)
 
-    def has_class(self, indices: Iterable[int], *classes: str) -> bool:
-        """Whether any of these words is in one of the lexicon's classes."""
-        return any(is_a(self.word_at(index), *classes) for index in indices)
+    def has(self, indices: Iterable[int], *classes: str) -> bool:
+        return any(self.is_a(index, *classes) for index in indices)
 
     def matching(self, senses: Iterable[str]) -> set[int]:
         """The words that have any of these senses."""
-        return {index for sense in senses for index in self._by_sense.get(sense, ())}
-
-    def having(self, vocabularies: Iterable[Senses]) -> set[int]:
-        """Like `matching`, and faster for many senses."""
-        distinct = set(vocabularies)
-        return {
-            index for senses in distinct for index, word in enumerate(self.words) if not senses.isdisjoint(word.senses)
-        }
+        return {index for sense in self._by_sense.keys() & senses for index in self._by_sense[sense]}
 
     def places(self, pattern: re.Pattern[str]) -> list[range]:
         return [place for match in pattern.finditer(self.text) if (place := self.place(*match.span()))]
@@ -153,66 +148,6 @@ class Passage:
         origins = self._digits[1]
         placed = [(self.place(origins[reading.start], origins[reading.end]), reading) for reading in readings]
         return [(place, reading) for place, reading in placed if place]
-
-
-_cached_passage = lru_cache(maxsize=64)(Passage)  # System text and history come back on every step of an agent.
-
-
-class Sources:
-    """A conversation's passages. Iterating gives them in the order in which they are believed."""
-
-    def __init__(self, conversation: Conversation) -> None:
-        today, self._system = split_date(conversation.system)
-        locale = re.search(r"\blocale: *[a-z]{2}[-_]([A-Z]{2})", self._system)
-        self._reading = (today or date.today(), locale[1] != "US" if locale else None)
-        self._history = conversation.history
-        self.request = Passage(current_request(conversation), "request", *self._reading)
-        self.finished = current_turns(conversation)  # The steps already taken for this request.
-        earlier = conversation.history[: len(conversation.history) - len(self.finished)]
-        self._said = [self._passage(turn.query, "history") for turn in reversed(earlier) if turn.query]
-        last = current_turns(Conversation(None, earlier))
-        self.last_called = {call.name for turn in last for call in turn.calls}
-        # The request before this one, if nothing ran for it: this one may supply what was missing.
-        self.held_back = self._said[0] if self._said and not self.last_called else None
-
-    def __iter__(self) -> Iterator[Passage]:
-        yield self.request
-        yield from self._others
-
-    @cached_property
-    def _others(self) -> list[Passage]:
-        # Earlier calls are not among them: a value from a result's prose gains no trust from having been used.
-        turns = self._history[::-1]
-        fields = list(dict.fromkeys(_text(value) for turn in turns for _, value in leaves(turn.results)))
-        prose = [text for text in (*fields, *(turn.reply for turn in turns)) if " " in text]
-        return [
-            *self._said[:1],
-            self._passage(self._system, "system"),
-            *self._said[1:],
-            *(self._passage(text, "result") for text in fields),
-            *(self._passage(text, "result_prose") for text in prose),
-        ]
-
-    def _passage(self, text: str, source: Source) -> Passage:
-        return (_cached_passage if 100 < len(text) < 20_000 else Passage)(text, source, *self._reading)
-
-
-def leaves(value: Any, path: Path = ()) -> Iterator[tuple[Path, Any]]:
-    """Every scalar inside a JSON value, with its path."""
-    if isinstance(value, dict):
-        for key, item in value.items():
-            yield from leaves(item, (*path, key))
-    elif isinstance(value, list | tuple):
-        for index, item in enumerate(value):
-            yield from leaves(item, (*path, index))
-    elif hasattr(value, "__dict__") and len(path) < 8:  # A tool may return a dataclass or a pydantic model.
-        yield from leaves(vars(value), path)
-    else:
-        yield path, value
-
-
-def _text(value: Any) -> str:
-    return json.dumps(value) if value is None or isinstance(value, bool) else str(value)
 
 
 def _around(index: int, places: list[range]) -> range:

@@ -1,0 +1,279 @@
+"""Coverage: which words does no value, tool meaning or courtesy explain?"""
+
+import re
+from collections.abc import Iterable, Iterator
+from functools import cached_property, lru_cache
+from itertools import groupby
+from typing import Literal
+
+from needle_core.gates.case import Case
+from needle_core.gates.grounding.options import named_choices
+from needle_core.gates.meanings import name_match
+from needle_core.gates.scope import scope_of
+from needle_core.gates.steps import waiting_words
+from needle_core.text.lexicon import classes, stem
+from needle_core.text.moods import opening
+from needle_core.text.passage import Passage
+from needle_core.text.words import name_words, senses_of
+from needle_core.types.results import Finding
+
+MAX_REPORTED = 3
+MAX_MISSPELT = 20
+
+# What a word that nothing explains seems to be.
+Role = Literal[
+    "request",  # Part of a clause that asks for something, which no call serves.
+    "value",  # A number, day, time, id, quotation or option.
+    "name",  # Capitalised.
+    "operator",  # Such as "only", "twice" or "or".
+    "beside",  # Next to a value, which it may qualify or continue.
+    "word",
+    "verb",  # The command's own, when the rest of it names the tool.
+    "purpose",  # As in "for the pasta".
+    "remark",  # In a statement or a reason beside the command.
+]
+UNSERVED: frozenset[Role] = frozenset({"request", "value"})
+# A look-up for a question changes nothing, and questions are wordy. A command must be accounted for.
+DOUBTED_IN_INQUIRY: frozenset[Role] = frozenset({"name"})
+DOUBTED_IN_COMMAND: frozenset[Role] = frozenset({"name", "operator", "beside", "word"})
+
+_IDENTIFIER = re.compile(
+    r"""(?<!\S) [#(]? (?=\S{0,200}(?:[\d@/_]|\w\w\.[a-z]{2})) \w+(?:[-_.@/:+]+\w+)+  # INV-41, a@b.org, notes.txt
+      | \b[A-Za-z]+\d\w*""",
+    re.ASCII | re.VERBOSE,
+)
+_PRESENT = ("today", "tonight", "morning", "afternoon", "evening")
+
+
+class Coverage:
+    def __init__(self, case: Case) -> None:
+        self.case, self.request, self.scope = case, case.request, scope_of(case)
+        self.values = [value for call in case.serving for value in call.values]
+        self.unfilled = [slot for call in case.calls for slot in call.unfilled]
+        self.purpose = self.request.matching(sense for call in case.serving for sense in call.meaning.purpose)
+
+    @cached_property
+    def leftovers(self) -> dict[int, Role]:
+        """The live words that nothing accounts for, and what each seems to be."""
+        case, request = self.case, self.request
+        rest = self.scope.live - case.held - waiting_words(case) - self._courtesies
+        rest.difference_update(*map(self.scope.listed, self.scope.stretches))
+        # "Find" asks nothing of a tool that only acts.
+        idle = ("neutral", "light_verb", "wishing", *["asking"] * (not all(call.meaning.acts for call in case.serving)))
+        plain = {at for at in rest - self._explained if not request.is_a(at, *idle)}
+        plain -= {at for at in sorted(plain)[:MAX_MISSPELT] if self._is_misspelt(request.word_at(at))}
+        return {index: self._role(index) for index in sorted(plain | rest & self._stated_values)}
+
+    def _is_misspelt(self, word: str) -> bool:
+        """It is a slip for a word of the tools', or starts one: "lgihts", "prod"."""
+        own = stem(word)
+        return (
+            len(word) > 3
+            and not classes(word)
+            and any(
+                known.startswith(own) or sorted(known) == sorted(own) or (len(known) > 4 and own.startswith(known))
+                for known in self._senses
+                if known[0] == own[0]
+            )
+        )
+
+    @cached_property
+    def _courtesies(self) -> set[int]:
+        return {index for each in self.scope.stretches if not each.cue.kind for index in each.trigger}
+
+    @cached_property
+    def _senses(self) -> set[str]:
+        """Those of the tools, their arguments and the chosen options."""
+        case, slots = self.case, {slot for value in self.values for slot in (value.slot, value.slot.parent)}
+        chosen = (value.slot.gloss(value.value) for value in self.values if value.is_choice)
+        return set[str]().union(
+            *(call.meaning.purpose for call in case.serving),
+            *(slot.senses for slot in slots),
+            *(senses_of(name_words(text)) for text in chosen),
+            *(case.tracer.taught.words.get(call.tool.name, ()) for call in case.serving),
+        )
+
+    @cached_property
+    def _explained(self) -> set[int]:
+        """Numbers, days and times are judged whole, as values. "Twice" must count the calls."""
+        request = self.request
+        readings = {at for place, _ in (*request.quantities, *request.dates, *request.times) for at in place}
+        counts = (pair for pair in request.quantities if request.is_a(pair[0].start, "operator"))
+        miscounted = {place.start for place, each in counts if each.values[0] != len(self.case.serving)}
+        joints = {each.start for each in request.clauses if request.word_at(each.start) == "but"}
+        opens_command = {
+            at for at in joints if self.scope.moods[request.clause_of(at)] == "command" or at + 1 in self.scope.dead
+        }
+        return request.matching(self._senses) | (readings - miscounted) | opens_command
+
+    @cached_property
+    def _stated_values(self) -> set[int]:
+        """Words that could only be a value. An id or a quotation must be held whole, and the others at all."""
+        request, held = self.request, self.case.held
+        places = [*self._moments(), *self._numbers(), *self._choices()]
+        found = {index for place in places if held.isdisjoint(place) for index in place}
+        in_moments = {index for place, _ in (*request.dates, *request.times) if len(place) > 1 for index in place}
+        ids = (place for place in request.places(_IDENTIFIER) if len(in_moments.intersection(place)) < 3)
+        known = request.matching(self._senses) | request.matching(("http", "https", "www"))
+        return found | {at for place in (*ids, *request.quotations) for at in request.content(place)} - known
+
+    def _moments(self) -> Iterator[range]:
+        """Today goes without saying, and so does tomorrow beside the time of an alarm."""
+        request = self.request
+        clocks = {
+            at
+            for value in self.values
+            if isinstance(value.value, str) or "hour" in value.slot.key
+            for at in value.indices
+        }
+        has_time = any(place.start in clocks for place, _ in request.times)
+        implied = (*_PRESENT, "tomorrow") if has_time and not any(slot.is_date for slot in self.unfilled) else _PRESENT
+        yield from (place for place, _ in request.dates if len(place) > 2 or request.word_at(place[-1]) not in implied)
+        yield from (place for place, moment in request.times if not moment.is_period)
+
+    def _numbers(self) -> Iterator[range]:
+        """Not those inside a day or a time, nor one that counts the calls, nor the old value in "from 18 to 21"."""
+        request = self.request
+        in_moments = {at for place, _ in (*request.moments, *request.dates) for at in place}
+        has_room = any(slot.types & {"integer", "number"} for slot in self.unfilled)
+        for place, quantity in request.quantities:
+            is_spelt = not (quantity.unit or request.word_at(place.start)[:1].isdigit())
+            is_count = is_spelt and quantity.values[0] == len(self.case.serving)
+            is_old = (request.word_at(place.start - 1), request.word_at(place.stop)) == (
+                "from",
+                "to",
+            ) and place.stop + 1 in self.case.held
+            is_vague = quantity.is_vague and quantity.unit != "hour"
+            if not (is_vague or is_count or (is_old and not has_room) or place.start in in_moments):
+                yield place
+
+    def _choices(self) -> Iterator[range]:
+        for slot in {value.slot for value in self.case.values if value.is_choice or value.ground == "empty"}:
+            for choice, support in named_choices(slot, self.request).items():
+                if support.is_exact or (isinstance(choice, bool) and slot in self.unfilled):
+                    is_default = slot in self.unfilled and slot.has_default(choice)
+                    yield from (
+                        place
+                        for place in support.places
+                        if not (is_default or (self.purpose.issuperset(place) and choice not in ("on", "off")))
+                    )
+
+    @cached_property
+    def _served(self) -> set[range]:
+        """The clauses that hold a value or, for a call with none, that come closest to its tool's purpose."""
+        request, served = self.request, set[range]()
+        for call in self.case.serving:
+            named = request.matching(senses_of(call.meaning.name)) & self.scope.live
+            closest = max(
+                request.clauses,
+                key=lambda clause: (
+                    len(self.scope.anchors(call).intersection(clause)) if len(request.clauses) < 50 else 0
+                ),
+            )
+            served.update(map(request.clause_of, call.held | named), [closest])
+        return served
+
+    @cached_property
+    def _remarks(self) -> set[int]:
+        """Statements and reasons, if a command stands beside them."""
+        scope = self.scope
+        statements = [
+            clause
+            for clause, mood in scope.moods.items()
+            if mood == "statement" and self.request.word_at(clause.start) != "but"
+        ]
+        first = self.request.clauses[0]
+        is_greeting = len(first) == 1 and not (self.request.word_at(0).endswith("ly") or 0 in self._stated_values)
+        remarks = scope.harmless.union(*statements, first if is_greeting else ())
+        has_command = self.request.content(scope.live - remarks)
+        return remarks if has_command else set()
+
+    def _role(self, index: int) -> Role:
+        request, held = self.request, self.case.held
+        clause = request.clause_of(index)
+        if index in self._remarks:
+            is_day = any(index in place for place, _ in request.dates) and index in self._stated_values
+            is_wanted = is_day and clause in self._served and any(slot.is_date for slot in self.unfilled)
+            return "value" if is_wanted else "remark"
+        if clause not in self._served:
+            if self._asks(clause):
+                return "request"
+            if request.has(clause, "wishing"):
+                return "remark"
+        if index in self._stated_values:
+            return "value"
+        if request.is_capitalised(index) and index > opening(request, clause):
+            return "name"
+        if request.is_a(index, "operator"):
+            return "operator"
+        if index == self._verb_of(clause):
+            return "word" if request.is_a(index, "acting") or self.purpose.isdisjoint(clause) else "verb"
+        if any(other in held and other in clause for other in (index - 1, index + 1)):
+            return "beside"
+        return "purpose" if self._is_purpose(index, clause) else "word"
+
+    def _asks(self, clause: range) -> bool:
+        """Whether a clause that no call serves is a request of its own, or one more item of a list."""
+        request, mood = self.request, self.scope.moods[clause]
+        is_joined = request.is_a(clause.start, "joining") or request.is_a(clause.stop, "joining")
+        if any(name_match(rival, request, clause) >= 0.5 for rival in self.case.rivals):
+            return True
+        return is_joined and (mood != "fragment" or len(request.content(clause)) <= 3)
+
+    def _verb_of(self, clause: range) -> int | None:
+        """The first word of substance, in a clause that has no verb which the tools explain."""
+        request = self.request
+        first = next((at for at in clause if not request.is_a(at, "neutral") and at not in self._courtesies), None)
+        verbs = [
+            at for at in clause if request.is_a(at, "acting", "light_verb") and at not in self.case.held and at != first
+        ]
+        is_noun = first is not None and request.word_at(first - 1) in ("the", "a", "an", "my", "our")
+        has_object = (
+            first is not None
+            and (request.is_a(first + 1, "neutral") or first + 1 in self.case.held)
+            and request.word_at(first + 1) != "to"
+        )
+        return (
+            first
+            if has_object
+            and not is_noun
+            and not any(at in self.purpose and not request.is_a(at - 1, "neutral") for at in verbs)
+            else None
+        )
+
+    def _is_purpose(self, index: int, clause: range) -> bool:
+        """It follows a "for" that comes after every value."""
+        before = range(max(clause.start, index - 4), index)
+        start = next((at for at in reversed(before) if self.request.word_at(at) == "for"), None)
+        return start is not None and self.case.held.isdisjoint(range(start, clause.stop)) and bool(self.case.held)
+
+
+coverage_of = lru_cache(maxsize=8)(Coverage)
+
+
+def check_coverage(case: Case) -> Iterator[Finding]:
+    """A call runs unasked only when it accounts for the request."""
+    if not case.calls:
+        return
+    leftovers = coverage_of(case).leftovers
+    # An option that no word names may stand for the very word that is left over: "returned" as `delivered`.
+    is_guessed = any(value.ground == "none" for value in case.values)
+    doubted = DOUBTED_IN_INQUIRY if scope_of(case).is_inquiry and not is_guessed else DOUBTED_IN_COMMAND
+    for words in _runs(case.request, (index for index, role in leftovers.items() if role in UNSERVED)):
+        yield Finding("unserved", f'No call serves "{words}".')
+    for words in _runs(case.request, (index for index, role in leftovers.items() if role in doubted)):
+        yield Finding("unexplained", f'Nothing in the calls accounts for "{words}".')
+
+
+def check_finished(case: Case) -> Iterator[Finding]:
+    """A step that was left to wait must not be forgotten when the model stops."""
+    done = [each.call for each in case.finished]
+    if done and all(call in done for call in case.proposed):
+        for words in _runs(case.request, waiting_words(case.with_calls(done))):
+            yield Finding("unserved", f'No call serves "{words}".')
+
+
+def _runs(request: Passage, indices: Iterable[int]) -> list[str]:
+    """Quote the words, a clause at a time."""
+    runs = [list(group) for _, group in groupby(sorted(indices), request.clause_of)]
+    return [request.excerpt(range(run[0], run[-1] + 1)) for run in runs[:MAX_REPORTED]]

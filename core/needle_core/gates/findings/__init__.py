@@ -1,1 +1,0 @@
-"""Reasons to doubt a call whose values all have evidence."""

@@ -1,0 +1,1 @@
+"""Where does each value come from? One reader for each type of value."""

@@ -1,0 +1,63 @@
+"""Calls that do the opposite of what the request says: the other tool of a pair, or the other option."""
+
+from collections.abc import Iterator
+
+from needle_core.gates.case import Case, finding
+from needle_core.gates.grounding.options import named_choices, polar_words
+from needle_core.gates.grounding.tracing import TracedCall, Value
+from needle_core.gates.scope import scope_of
+from needle_core.text.lexicon import opposites
+from needle_core.text.words import name_words, senses_of
+from needle_core.types.results import Finding
+
+
+def check_opposites(case: Case) -> Iterator[Finding]:
+    for call in case.calls:
+        if (word := against_tool(case, call)) is not None:
+            message = f'The request says "{case.request.word_at(word)}", the opposite of {call.tool.name}.'
+            yield Finding("contradicted", message, call.tool.name)
+        for value in (value for value in call.values if value.is_choice):
+            if (word := against_choice(case, call, value)) is not None:
+                message = f'The request says "{case.request.word_at(word)}", but {value.slot} is {value.value!r}.'
+                yield finding("contradicted", message, value.slot)
+
+
+def against_tool(case: Case, call: TracedCall) -> int | None:
+    """The word that asks for the opposite action. "The item that I added" asks for none."""
+    request, own = case.request, senses_of(call.meaning.name)
+    verbs = [word for word in name_words(call.tool.name) if not word.text.endswith(("ed", "ing", "s"))]
+    senses = frozenset(sense for word in verbs for sense in word.senses)
+    against = polar_words(request, opposites(senses) - own) - call.held
+    against = {index for index in against if not request.word_at(index).endswith(("ed", "ing"))}
+    if call.meaning.looks_up or not against:
+        return None
+    agreeing = polar_words(request, senses & opposites(sense for at in against for sense in request.words[at].senses))
+    return _overruling(case, call, agreeing, against)
+
+
+def against_choice(case: Case, call: TracedCall, value: Value) -> int | None:
+    """The word for the other value of a flag, for an option's opposite, or for another option when it has none."""
+    request = case.request
+    is_flag = isinstance(value.value, bool)
+    others = [each for choice, each in named_choices(value.slot, request).items() if choice != value.value]
+    against = {at for each in others if is_flag or (each.is_exact and not value.places) for at in each.indices}
+    if not is_flag:
+        against = against - case.held | polar_words(request, opposites(senses_of(name_words(value.value)))) - call.held
+    return _overruling(case, call, value.indices, against) if against else None
+
+
+def _overruling(case: Case, call: TracedCall, agreeing: set[int], against: set[int]) -> int | None:
+    """The opposing word in the clause of what a call acts on or, if that clause has no verb, the last before it."""
+    request, scope = case.request, scope_of(case)
+    free = scope.live - scope.in_values - scope.harmless
+    agreeing, against = agreeing & free, against & free
+    objects = {at for value in call.stated if not value.is_choice for at in value.indices} or call.held - agreeing
+    found = []
+    for clause in {request.clause_of(index) for index in objects & scope.live}:
+        start = clause.start if request.has(clause, "acting", "light_verb") else 0
+        governing = [index for index in agreeing | against if start <= index < clause.stop]
+        if not agreeing.isdisjoint(clause) or max(governing, default=None) in agreeing:
+            return None
+        found += sorted(governing)[-1:]
+    is_alone = len(case.serving) == 1 and not agreeing and (not objects or len(request.clauses) <= 2)
+    return min(found or (against if is_alone else ()), default=None)
