@@ -48,6 +48,10 @@ class TestChatIntegration(Chat, integration_tests.ChatModelIntegrationTests):
     def test_structured_output_pydantic_2_v1(self, model):
         super().test_structured_output_pydantic_2_v1(model)
 
+    @NO_FREE_TEXT
+    def test_structured_output_optional_param(self, model):
+        super().test_structured_output_optional_param(model)
+
 
 class TestEmbeddingsUnit(Embedding, unit_tests.EmbeddingsUnitTests):
     pass

@@ -196,7 +196,7 @@ def test_a_look_up_is_not_the_end(surface, local, bank, propose, stalls_with, ca
     def model(conversation, tool_choice):
         if not conversation.history:
             return [("get_user_location", {})], []
-        if tool_choice == "get_weather" and can_go_on:
+        if can_go_on and not bank.ran:
             return [WEATHER], []
         return [], [] if bank.ran else [*stalls_with, Finding("unserved", 'No call serves "the weather".')]
 

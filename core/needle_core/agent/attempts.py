@@ -4,7 +4,6 @@ from collections.abc import Callable
 from dataclasses import replace
 from itertools import dropwhile
 
-from needle_core.agent.choosing import by_topic
 from needle_core.agent.task import Task
 from needle_core.gates.router import Router
 from needle_core.pipeline.pipeline import Pipeline
@@ -27,25 +26,18 @@ def propose_and_judge(task: Task, pipeline: Pipeline, router: Router) -> Judged:
     if decision.calls:
         return first
     if task.turns:
-        return _go_on(task, pipeline, attempt, first)
+        return proposal, _with_what_is_unserved(decision)
     if proposal.findings or decision.cause == "denied":
         return _start_afresh(task.conversation, tool_choice, attempt, first)
     return first
 
 
-def _go_on(task: Task, pipeline: Pipeline, attempt: Attempt, first: Judged) -> Judged:
-    """A small model may stop at a look-up. If part of the request is unserved, make it try the likeliest tool."""
-    proposal, decision = first
-    unserved = " ".join(finding.message for finding in proposal.findings if finding.kind == "unserved")
-    if not unserved or decision.cause not in ("unserved", "repeated"):
-        return first
-    called = {call.name for call in task.made}
-    if uncalled := tuple(tool for tool in task.actions if tool.name not in called and task.allows(tool.name)):
-        likeliest = uncalled[by_topic(pipeline, task.request.text, uncalled)[0].position]
-        _, forced = second = attempt(task.conversation, likeliest.name)
-        if forced.calls or forced.cause == "denied":
-            return second
-    return proposal, replace(decision, action="escalate", cause="unserved", reason=unserved)
+def _with_what_is_unserved(decision: Decision) -> Decision:
+    """A model that only repeats itself has finished, unless part of the request is still unserved."""
+    unserved = " ".join(finding.message for finding in decision.findings if finding.kind == "unserved")
+    if unserved and decision.cause == "repeated":
+        return replace(decision, action="escalate", cause="unserved", reason=unserved)
+    return decision
 
 
 def _start_afresh(conversation: Conversation, tool_choice: str, attempt: Attempt, first: Judged) -> Judged:
