@@ -6,7 +6,7 @@ import torch
 from needle_core.engine.networks.llama import Llama
 from needle_core.tuning.lora import Lora
 from needle_core.tuning.training import Checkpoint, Schedule, train, validate
-from needle_core.tuning.training_batches import Sample, buckets, epoch, pad
+from needle_core.tuning.training_batches import Sample, buckets, merge, pad
 from needle_core.types.errors import InputError, ModelError
 
 NETWORK = Llama(24, 32, 64, 1, 2, 1, 16, 64, 1e4, 1e-5, tied=True)
@@ -25,7 +25,7 @@ def learner():
 def batches():
     rng = Random(0)
     while True:
-        yield from epoch(SAMPLES, 32, rng)
+        yield pad(rng.sample(SAMPLES, 5))
 
 
 def test_it_learns_the_answers():
@@ -33,6 +33,21 @@ def test_it_learns_the_answers():
     assert validate(NETWORK, lora, SAMPLES).exact < 0.5
     assert train(NETWORK, lora, batches(), Schedule(steps=120, rate=1e-2)) == 120
     assert validate(NETWORK, lora, SAMPLES).predictions == [sample.answer for sample in SAMPLES]
+
+
+def test_a_tree_gives_the_factors_the_gradients_of_the_plain_computation():
+    lora = learner()
+    train(NETWORK, lora, batches(), Schedule(steps=3, rate=1e-2))
+    rng = Random(0)
+    shared = rng.choices(range(24), k=40)
+    samples = [Sample(shared + rng.choices(range(24), k=12), rng.choices(range(24), k=9)) for _ in range(12)]
+
+    def gradients(batch, weights):
+        states = NETWORK.forward(batch.ops(), weights)[0].flatten(0, 1)[batch.positions]
+        loss = torch.nn.functional.cross_entropy(states @ weights[NETWORK.output_weight].T, batch.targets)
+        return torch.autograd.grad(loss, list(lora.parameters.values()))
+
+    torch.testing.assert_close(gradients(merge(samples), lora.weights()), gradients(pad(samples), lora.merged()))
 
 
 def test_only_answers_are_targets():
@@ -44,7 +59,7 @@ def test_only_answers_are_targets():
 def test_buckets_hold_every_sample_once_and_keep_to_the_budget():
     rng = Random(0)
     samples = [Sample([1] * rng.randint(1, 90), [2]) for _ in range(300)]
-    groups = buckets(samples, 200, rng)
+    groups = buckets(samples, 200)
     assert sorted(index for group in groups for index in group) == list(range(300))
     assert all(len(group) * max(samples[index].length for index in group) <= 200 for group in groups)
 
@@ -87,7 +102,7 @@ def test_the_merged_and_the_stored_adapter_agree_with_the_trained_one():
     stored = lora.quantized()
     loaded.load_quantized(stored)
     loss = validate(NETWORK, lora, SAMPLES).loss
-    assert validate(NETWORK, merged, SAMPLES).loss == pytest.approx(loss, rel=1e-5)
+    assert validate(NETWORK, merged, SAMPLES).loss == pytest.approx(loss, rel=5e-3)  # bfloat16 rounds it.
     assert validate(NETWORK, loaded, SAMPLES).loss == pytest.approx(loss, rel=0.02)
     for name in lora.names:
         up, down = (stored[f"{name}.{part}"] * stored[f"{name}.{part}_scale"] for part in ("up", "down"))

@@ -1,8 +1,7 @@
 """Low-rank adapters: a weight's change is `up @ down`."""
 
 from collections.abc import Iterable, Mapping
-from functools import partial
-from typing import Any
+from typing import Any, NamedTuple
 
 import torch
 from torch import Tensor
@@ -26,11 +25,12 @@ class Lora:
             self.parameters[f"{name}.up"] = torch.zeros(rows, rank, device=device, requires_grad=True)
 
     def weights(self) -> Mapping[str, Any]:
-        # A GPU is short of bandwidth, so one merged product wins. A CPU is short of arithmetic, and saves the
-        # gradient of the whole matrix by keeping the factors beside it.
+        # A GPU is short of bandwidth, so it takes the gradient of each whole matrix. A CPU is short of arithmetic.
         if self.base[self.names[0]].is_cuda:
             return self.merged()
-        return {**self.base, **{name: partial(self._beside, name) for name in self.names}}
+        with torch.no_grad():
+            merged = self.merged()
+        return merged | {name: _Adapted(merged[name], *self._factors(name)) for name in self.names}
 
     def merged(self) -> dict[str, Tensor]:
         changed = {name: torch.addmm(self.base[name], *self._factors(name), alpha=_GAIN) for name in self.names}
@@ -55,6 +55,29 @@ class Lora:
     def _factors(self, name: str) -> tuple[Tensor, Tensor]:
         return self.parameters[f"{name}.up"], self.parameters[f"{name}.down"]
 
-    def _beside(self, name: str, x: Tensor) -> Tensor:
-        up, down = self._factors(name)
-        return functional.linear(x, self.base[name]) + functional.linear(_GAIN * functional.linear(x, down), up)
+
+class _Adapted(NamedTuple):
+    """A matrix with its adapter merged in, which `ops.linear` calls."""
+
+    merged: Tensor
+    up: Tensor
+    down: Tensor
+
+    def __call__(self, x: Tensor) -> Tensor:
+        product: Tensor = _Product.apply(*(part.to(self.merged.dtype) for part in (x, *self)))  # type: ignore[no-untyped-call]
+        return product
+
+
+class _Product(torch.autograd.Function):
+    """Multiplies by the merged matrix, and finds the factors' gradients without that of the whole matrix."""
+
+    @staticmethod
+    def forward(context: Any, x: Tensor, merged: Tensor, up: Tensor, down: Tensor) -> Tensor:
+        context.save_for_backward(x, merged, up, down)
+        return functional.linear(x, merged)
+
+    @staticmethod
+    def backward(context: Any, gradient: Tensor) -> tuple[Tensor, None, Tensor, Tensor]:
+        x, merged, up, down = context.saved_tensors
+        inputs, outputs = x.flatten(0, -2), gradient.flatten(0, -2)
+        return gradient @ merged, None, outputs.T @ (_GAIN * (inputs @ down.T)), (_GAIN * (outputs @ up)).T @ inputs

@@ -135,10 +135,15 @@ def validate(network: Network, learner: Learner, samples: Sequence[Sample], batc
     return Validation(total / sum(map(len, predictions)), predictions, exact / len(samples))
 
 
+def has_bfloat16(device: torch.device) -> bool:
+    """Whether the device multiplies bfloat16 itself, which is several times as fast. Emulating it is slower."""
+    return device.type == "cuda" or (device.type == "cpu" and torch.cpu._is_avx512_bf16_supported())
+
+
 def _loss(network: Network, learner: Learner, batch: Batch | Tree) -> tuple[Tensor, Tensor]:
     device = next(iter(learner.parameters.values())).device
     batch = batch.to(device)
-    with torch.autocast(device.type, torch.bfloat16, enabled=device.type == "cuda"):
+    with torch.autocast(device.type, torch.bfloat16, enabled=has_bfloat16(device)):
         weights = learner.weights()
         ops = batch.ops()
         states = network.forward(ops, weights)[0].flatten(0, 1).index_select(0, batch.positions)

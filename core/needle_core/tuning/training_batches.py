@@ -1,7 +1,6 @@
-"""Token sequences, padded into batches of similar length."""
+"""Token sequences in batches: padded to one length, or merged into a tree."""
 
-from collections.abc import Iterator, Sequence
-from random import Random
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -78,21 +77,11 @@ def pad(samples: Sequence[Sample]) -> Batch:
     return Batch(*map(torch.from_numpy, (tokens, pinned, answers - 1, tokens.ravel()[answers])))
 
 
-def buckets(samples: Sequence[Sample], batch_tokens: int, rng: Random | None = None) -> list[list[int]]:
-    """Group the samples' indices by length, up to `batch_tokens` a group. With `rng`, groups and order vary."""
-    keys = [sample.length * (rng.uniform(0.96, 1.04) if rng else 1) for sample in samples]
+def buckets(samples: Sequence[Sample], batch_tokens: int) -> list[list[int]]:
+    """Group the samples' indices by length, up to `batch_tokens` a group."""
     groups: list[list[int]] = []
-    longest = 0
-    for index in sorted(range(len(samples)), key=keys.__getitem__):
-        longest = max(longest, samples[index].length)
-        if not groups or longest * (len(groups[-1]) + 1) > batch_tokens:
+    for index in sorted(range(len(samples)), key=lambda index: samples[index].length):
+        if not groups or samples[index].length * (len(groups[-1]) + 1) > batch_tokens:
             groups.append([])
-            longest = samples[index].length
         groups[-1].append(index)
-    if rng:
-        rng.shuffle(groups)
     return groups
-
-
-def epoch(samples: Sequence[Sample], batch_tokens: int, rng: Random) -> Iterator[Batch]:
-    return (pad([samples[index] for index in group]) for group in buckets(samples, batch_tokens, rng))

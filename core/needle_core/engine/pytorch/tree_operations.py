@@ -3,7 +3,6 @@
 import numpy as np
 import torch
 from torch import Tensor
-from torch.nn import functional
 
 from needle_core.engine.operations import Heads
 from needle_core.engine.pytorch.operations import TorchOps
@@ -22,19 +21,30 @@ class TreeOps(TorchOps):
                 lineage[node] |= lineage[parent]
         self.lineage = torch.as_tensor(lineage, device=tokens.device)
         self._parents, self.is_pinned, self.positions = parents, is_pinned, self.lineage.sum(1) - 1
-        self._blocks: dict[Heads, list[tuple[Tensor, Tensor]]] = {}
+        self._known_blocks: dict[Heads, list[tuple[Tensor, Tensor]]] = {}
 
     def _attend(self, q: Tensor, k: Tensor, v: Tensor, heads: Heads) -> Tensor:
-        if heads not in self._blocks:
-            reach = self._visible(heads)
-            masks = (self.lineage if reach is None else self.lineage & reach).split(_BLOCK)
-            self._blocks[heads] = [(keys := mask.any(0).nonzero()[:, 0], mask[:, keys]) for mask in masks]
-        attend = functional.scaled_dot_product_attention
+        """Plain products, since on a CPU they and their gradients take half the time of torch's fused attention."""
+        sharing = heads.queries // heads.groups
+        # [groups, nodes * sharing, width]: the heads that share their keys are rows of one matrix.
+        rows = (q[0] * q.shape[-1] ** -0.5).unflatten(0, (-1, sharing)).transpose(1, 2).flatten(1, 2)
+        k, v = k[0].contiguous(), v[0].contiguous()
         blocks = [
-            attend(queries, k.index_select(2, keys), v.index_select(2, keys), mask, enable_gqa=True)
-            for queries, (keys, mask) in zip(q.split(_BLOCK, 2), self._blocks[heads], strict=True)
+            torch.baddbmm(bias, queries, k.index_select(1, keys).mT).softmax(-1) @ v.index_select(1, keys)
+            for queries, (keys, bias) in zip(rows.split(_BLOCK * sharing, 1), self._blocks(heads, q.dtype), strict=True)
         ]
-        return torch.cat(blocks, 2)
+        return torch.cat(blocks, 1).unflatten(1, (-1, sharing)).transpose(1, 2).flatten(0, 1)[None]
+
+    def _blocks(self, heads: Heads, dtype: torch.dtype) -> list[tuple[Tensor, Tensor]]:
+        """Return, for each block of queries, the keys that it sees and what to add to their scores."""
+        if heads not in self._known_blocks:
+            reach = self._visible(heads)
+            blocks = self._known_blocks[heads] = []
+            for mask in (self.lineage if reach is None else self.lineage & reach).split(_BLOCK):
+                keys = mask.any(0).nonzero()[:, 0]
+                bias = torch.where(mask[:, keys], 0, -torch.inf).to(dtype)
+                blocks.append((keys, bias.repeat_interleave(heads.queries // heads.groups, 0)))
+        return self._known_blocks[heads]
 
     def _delay(self, x: Tensor, lag: int) -> Tensor:
         if not lag:
