@@ -1,3 +1,4 @@
+from dataclasses import replace
 from datetime import date
 
 import pytest
@@ -79,6 +80,13 @@ def test_the_compact_form_shows_constraints_and_ends_on_recursion():
         "  parts? list[object]",
         "  sku str",
     ]
+
+
+@pytest.mark.parametrize(("version", "line"), [(1, " city? str"), (2, " city? any")])
+def test_a_model_keeps_the_version_of_the_prompt_that_it_was_trained_on(smollm2, version, line):
+    form = format_for(replace(LLAMA, prompt_version=version), smollm2.vocabulary)
+    prompt = form.prompt(as_tools([{"name": "go", "parameters": {"properties": {"city": {}}}}]), Conversation("hi"))
+    assert f"{line}<file_sep>" in smollm2.vocabulary.decode(prompt.tokens)
 
 
 def test_a_tokenizer_without_the_markers_is_refused(needle3):

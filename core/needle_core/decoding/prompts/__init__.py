@@ -16,7 +16,7 @@ __all__ = ["Format", "Prompt", "format_for", "training_ids"]
 
 @lru_cache(maxsize=8)
 def format_for(family: Family, vocabulary: Vocabulary) -> Format:
-    return CompactFormat(vocabulary) if family.prompt == "compact" else NeedleFormat(vocabulary)
+    return CompactFormat(vocabulary, family.prompt_version) if family.prompt == "compact" else NeedleFormat(vocabulary)
 
 
 def training_ids(

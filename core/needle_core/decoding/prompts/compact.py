@@ -1,5 +1,7 @@
 """The prompt of `smollm2-tools`. Its adapter is trained on exactly these tokens: a change here needs a new one.
 
+A model keeps the version of the prompt that it was trained on.
+
 <|im_start|>system
 set_alarm: Set an alarm
  time str: As HH:MM
@@ -22,7 +24,7 @@ from needle_core.tools.schemas import branches, child, compact_json, properties,
 from needle_core.types.conversation import Call, Turn
 from needle_core.types.tool import Schema, Tool
 
-SYSTEM_CHARACTERS = 400
+SYSTEM_CHARACTERS = {1: 400, 2: 600}  # By the version of the prompt.
 TOOL_CHARACTERS = 300
 ARGUMENT_CHARACTERS = 160
 MAX_OPTIONS = 160
@@ -33,7 +35,7 @@ _TYPE_NAMES = {"string": "str", "integer": "int", "number": "float", "boolean": 
 # The adapter writes null for a type that it has not learnt. So any other format only stands in for a description, and
 # patterns are left to the grammar.
 _KNOWN_FORMATS = ("date", "time", "date-time")
-# Nor has it learnt untyped arguments well, so one is shown with the type that its name's last word suggests.
+# Models of version 1 have not learnt untyped arguments, so they are shown the type that the name's last word suggests.
 _LIKELY_TYPES = {
     "str": """id name text message body query question input title subject topic to recipient user contact email url
         path file unit currency symbol language city country location address room item expression""",
@@ -48,6 +50,10 @@ class CompactFormat(Format):
     markers = ("<|im_start|>", "<|im_end|>", "<file_sep>", "<jupyter_output>")
     writes_null = True
 
+    def __init__(self, vocabulary: Vocabulary, version: int) -> None:
+        super().__init__(vocabulary)
+        self.version = version
+
     @cached_property
     def request_opening(self) -> list[int]:
         return [self.vocabulary.markers["<|im_start|>"], *self.vocabulary.encode("user\n")]
@@ -61,12 +67,12 @@ class CompactFormat(Format):
         day, text = split_date(system)
         tokens = [markers["<|im_start|>"], *encode("system")]
         for tool in tools:
-            tokens += _tool_tokens(self.vocabulary, tool)
+            tokens += _tool_tokens(self.vocabulary, tool, self.version)
         tokens.append(markers["<file_sep>"])
         pinned = len(tokens)
         tokens += encode(date_fact(day))
-        if len(text) > SYSTEM_CHARACTERS:
-            kept = relevant_sentences(text, request, " ".join(map(tool_text, tools)), SYSTEM_CHARACTERS)
+        if len(text) > (budget := SYSTEM_CHARACTERS[self.version]):
+            kept = relevant_sentences(text, request, " ".join(map(tool_text, tools)), budget)
             return tokens + (encode(f"\n{kept}") if kept else []), pinned, len(tokens)
         tokens += encode(f"\n{text}") if text else []
         return tokens, pinned, len(tokens) + len(self.request_opening)
@@ -91,16 +97,16 @@ class CompactFormat(Format):
 
 
 @lru_cache(maxsize=4096)
-def tool_text(tool: Tool) -> str:
+def tool_text(tool: Tool, version: int = 1) -> str:
     """Return one line for a tool and one for each argument, with fields indented under their object."""
     root = tool.parameters
-    lines = islice(_argument_lines(branches(root, root), root, ()), MAX_ARGUMENT_LINES)
+    lines = islice(_argument_lines(branches(root, root), root, (), version), MAX_ARGUMENT_LINES)
     return "\n".join([_line(tool.name, tool.description, TOOL_CHARACTERS), *lines])
 
 
 @lru_cache(maxsize=4096)
-def _tool_tokens(vocabulary: Vocabulary, tool: Tool) -> list[int]:
-    return vocabulary.encode(f"\n{tool_text(tool)}")
+def _tool_tokens(vocabulary: Vocabulary, tool: Tool, version: int) -> list[int]:
+    return vocabulary.encode(f"\n{tool_text(tool, version)}")
 
 
 def _canonical(value: Any, schema: Any, root: Schema) -> Any:
@@ -113,7 +119,7 @@ def _canonical(value: Any, schema: Any, root: Schema) -> Any:
     return int(value) if isinstance(value, float) and value.is_integer() and abs(value) < 1e15 else value
 
 
-def _argument_lines(objects: list[Schema], root: Schema, parents: tuple[Schema, ...]) -> Iterator[str]:
+def _argument_lines(objects: list[Schema], root: Schema, parents: tuple[Schema, ...], version: int) -> Iterator[str]:
     fields = {key: value for each in objects for key, value in each.get("properties", {}).items()}
     if len(parents) == MAX_NESTING or fields in parents:
         return
@@ -121,14 +127,14 @@ def _argument_lines(objects: list[Schema], root: Schema, parents: tuple[Schema, 
         schema, inner = resolve(field, root), list[Schema]()
         required = any(name in each.get("required", ()) for each in objects)
         kind = _type_text(schema, root, inner, 0)
-        kind = _TYPE_BY_NAME.get(name.rpartition("_")[2], kind) if kind == "any" else kind
+        kind = _TYPE_BY_NAME.get(name.rpartition("_")[2], kind) if kind == "any" and version == 1 else kind
         head = f"{name}{'' if required else '?'} {kind}"
         if schema.get("default") not in (None, "", [], {}):
             head += f" ={_literal(schema['default']):.40}"
         formats = (option.get("format") for option in branches(schema, root) if option.get("type") == "string")
         description = schema.get("description") or next((f for f in formats if f and f not in _KNOWN_FORMATS), "")
         yield " " * (len(parents) + 1) + _line(head, description, ARGUMENT_CHARACTERS)
-        yield from _argument_lines(inner, root, (*parents, fields))
+        yield from _argument_lines(inner, root, (*parents, fields), version)
 
 
 def _type_text(schema: Any, root: Schema, objects: list[Schema], depth: int) -> str:
