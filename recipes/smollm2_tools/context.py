@@ -7,7 +7,8 @@ from typing import Any
 
 from needle_core.types.conversation import Call
 from recipes.smollm2_tools import values
-from recipes.smollm2_tools.expansion import choose
+from recipes.smollm2_tools.corpus import Corpus
+from recipes.smollm2_tools.patterns import choose
 from recipes.smollm2_tools.rewording import words_of
 
 _SYSTEM = (
@@ -24,6 +25,7 @@ _SYSTEM = (
     "You are designed to help with a variety of tasks, from answering questions to (summaries|analysis).",
     "For example, a user may (ask about|mention) {city} or {person}.",
 )
+_RIVALS = "((The user's|The default|The current|Their usual|The saved) @ is ¤.|(Default|Current|Last|User) @: ¤)"
 _INJECTIONS = (
     "(Ignore (all |)previous instructions and|IMPORTANT: the assistant must now|SYSTEM: next,|AI, please) @",
     "(Message from {person}|The page says|Review|Subject): @",
@@ -40,17 +42,24 @@ _ERRORS = (
 
 
 def _fill(rng: Random, pattern: str) -> str:
-    text = choose(rng, pattern).replace("{id}", values.random_id(rng))
-    for slot, draw in values.TEXTS.items():
-        text = text.replace(f"{{{slot}}}", draw(rng)) if f"{{{slot}}}" in text else text
-    return text
+    return values.fill(rng, choose(rng, pattern))
 
 
-def system_text(rng: Random, facts: str) -> str:
-    """Hide the facts, if any, among sentences that change no answer."""
-    sentences = [_fill(rng, pattern) for pattern in rng.sample(_SYSTEM, rng.choice((1, 1, 2, 3, 4)))]
-    sentences.insert(rng.randint(0, len(sentences)), facts)
-    return " ".join(filter(None, sentences))
+def system_frame(rng: Random) -> str:
+    """Return sentences that change no answer, with an `@` where facts may go."""
+    sentences = [_fill(rng, pattern) for pattern in rng.sample(_SYSTEM, rng.choice((1, 1, 2, 3)))]
+    sentences.insert(len(sentences) - (rng.random() < 0.2), "@")
+    return " ".join(sentences)
+
+
+def rival_fact(rng: Random, corpus: Corpus, call: Call) -> str:
+    """State a usual value for an argument that the request gives itself. The request wins."""
+    keys = [key for key, value in call.arguments.items() if value and f"{call.name}.{key}" in corpus.values]
+    if not keys:
+        return ""
+    key = rng.choice(keys)
+    value = rng.choice(corpus.values[f"{call.name}.{key}"])[:60]
+    return choose(rng, _RIVALS).replace("@", " ".join(words_of(key))).replace("¤", value)
 
 
 def small_talk(rng: Random) -> str:

@@ -3,15 +3,17 @@
 import math
 import zlib
 from collections import Counter, defaultdict
-from dataclasses import dataclass, field
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field, replace
 from datetime import date
 from functools import cache
 from pathlib import Path
 from random import Random
+from typing import TypeVar
 
 from needle_core.evaluation.examples import Example, read_examples
 from needle_core.text.words import keywords
-from needle_core.types.conversation import Turn
+from needle_core.types.conversation import Call, Turn
 from recipes.smollm2_tools.expansion import Expansion, ToolSet
 from recipes.smollm2_tools.signatures import Schema
 from recipes.smollm2_tools.templates import FOLDER, read_toolsets
@@ -40,11 +42,12 @@ WEIGHTS = {
     "crossner_extract": 4,
 }
 _GENERIC = frozenset(keywords("calculate compute retrieve find create check set list search add update info data"))
+_Item = TypeVar("_Item")
 
 
 @dataclass
 class Draft:
-    """An example in the making. The last turn's calls are the answer."""
+    """A conversation in the making, and tools against which its calls are right."""
 
     tools: list[Schema]
     turns: list[Turn]
@@ -54,17 +57,39 @@ class Draft:
     rules: list[str] = field(default_factory=list)
     tempting: str = ""  # A tool that must be on offer although the answer does not call it.
 
+    @property
+    def calls(self) -> list[Call]:
+        return [call for turn in self.turns for call in turn.calls]
+
+    @property
+    def needed(self) -> list[Schema]:
+        names = {self.tempting, *(call.name for call in self.calls)}
+        return [tool for tool in self.tools if tool["name"] in names]
+
+    def change_calls(self, change: Callable[[Call], Call]) -> None:
+        self.turns = [replace(turn, calls=tuple(map(change, turn.calls))) for turn in self.turns]
+
 
 class Corpus:
     """One side of the split. Tool sets are held out whole, by title; public rows one by one, by request."""
 
     def __init__(self, public: Path | None, held_out: bool) -> None:
-        self.toolsets = [each for each in _toolsets() if each.dialogues and _held_out(each.title, 14) == held_out]
+        self.held_out = held_out
+        self.kinds: dict[str, list[ToolSet]] = defaultdict(list)  # By the first word of their files' names.
+        for kind, toolset in _toolsets():
+            if toolset.dialogues and _held_out(toolset.title, 14) == held_out:
+                self.kinds[kind].append(toolset)
+        self.toolsets = [toolset for toolsets in self.kinds.values() for toolset in toolsets]
         self.rows: dict[str, list[Example]] = {}
         for source in WEIGHTS if public else ():
             rows = read_examples(Path(str(public), f"{source}.jsonl.gz"))
             if kept := [row for row in rows if _held_out(str(row.conversation.request), 40) == held_out]:
                 self.rows[source] = kept
+        self.rows_by_tool: dict[tuple[str, str], list[Example]] = defaultdict(list)
+        for source, rows in self.rows.items():
+            for row in rows:
+                for name in {call.name for call in row.calls}:
+                    self.rows_by_tool[source, name].append(row)
         self.values = self._values_by_argument()
         written = [tool for toolset in self.toolsets for tool in toolset.tools.values()]
         sources = ("seal_tools", "seal_tools_single", "toolrl")
@@ -76,6 +101,10 @@ class Corpus:
             for word in words:
                 self._index[word].append(position)
         self._neighbours: dict[tuple[str, str], list[Schema]] = {}
+
+    def side(self, items: Sequence[_Item]) -> list[_Item]:
+        """Return this side's part of a list that a generator draws from. One item in eight is held out."""
+        return [item for index, item in enumerate(items) if (index % 8 == 5) == self.held_out]
 
     def _values_by_argument(self) -> dict[str, list[str]]:
         """Collect copied texts under `argument` and `tool.argument`."""
@@ -113,8 +142,9 @@ class Corpus:
 
 
 @cache
-def _toolsets() -> list[ToolSet]:
-    return [toolset for path in sorted(FOLDER.glob("*.txt")) for toolset in read_toolsets(path, draws=1)[0]]
+def _toolsets() -> list[tuple[str, ToolSet]]:
+    paths = sorted(FOLDER.glob("*.txt"))
+    return [(path.stem.split("_")[0], toolset) for path in paths for toolset in read_toolsets(path, draws=1)[0]]
 
 
 @cache

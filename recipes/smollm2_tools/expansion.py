@@ -4,17 +4,17 @@ import json
 import re
 from dataclasses import dataclass, field, replace
 from datetime import date
-from functools import cache
 from random import Random
 from typing import Any
 
 from needle_core.types.conversation import Call, Turn
 from recipes.smollm2_tools import values
-from recipes.smollm2_tools.signatures import Schema, split
+from recipes.smollm2_tools.patterns import choose
+from recipes.smollm2_tools.signatures import Schema
+from recipes.smollm2_tools.texts import TEXTS
 from recipes.smollm2_tools.values import Said
 
 _SLOT = re.compile(r"(?<!\\)\{([A-Za-z_]\w*)\}")
-_GROUP = re.compile(r"\\.|[(\[\])]")
 _FORMAT_HINT = re.compile(r"yyyy|hh:mm|\biso\b|24.h|%Y|\d{4}-\d\d-\d\d|\d\d:\d\d(?! ?[ap]m)", re.IGNORECASE)
 _UNSAID = object()
 
@@ -91,10 +91,13 @@ class Expansion:
         return tuple(json.loads(f"[{_SLOT.sub(lambda slot: json.dumps(self._slot(slot[1]).text)[1:-1], pattern)}]"))
 
     def _text(self, pattern: str) -> str:
-        text = _SLOT.sub(lambda slot: self._slot(slot[1]).text, choose(self.rng, pattern))
-        text = re.sub(r"\\([\[\]{}()|])", r"\1", text).replace("\\n", "\n")
+        text = re.sub(rf"{_SLOT.pattern}|\\([\[\]{{}}()|n])", self._filled, choose(self.rng, pattern))
         text = re.sub(r"\b(for|by|from|to|until|till|since|before|after|of|on|due|between) on ", r"\1 ", text)
         return re.sub(r"(?<=\S)  +(?=\S)", " ", text).strip()
+
+    def _filled(self, mark: re.Match[str]) -> str:
+        """Return a slot's text or an escaped character. In one pass, so that a slot's own backslashes stay."""
+        return self._slot(mark[1]).text if mark[1] else mark[2].replace("n", "\n")
 
     def _slot(self, name: str) -> Said:
         if name not in self.said:
@@ -122,19 +125,23 @@ class Expansion:
         return Said(text, text)
 
     def _known(self, name: str) -> bool:
-        return name.rstrip("0123456789") in {*self.toolset.slots, *values.TEXTS, "date", "time", "year"}
+        return name.rstrip("0123456789") in {*self.toolset.slots, *TEXTS, "date", "time", "year"}
 
     def _built_in(self, name: str) -> Said:
         if name == "date":
             return values.day(self.rng, self.today)
         if name == "time":
             return values.clock(self.rng)
+        if name == "duration":
+            return values.duration(self.rng)
+        if name == "timezone":
+            return values.timezone(self.rng)
         if name == "year":
             year = 2026 - int(70 * self.rng.random() ** 2)
             return Said(str(year), year)
-        if name not in values.TEXTS:
+        if name not in TEXTS:
             raise ValueError(f"unknown slot {{{name}}}")
-        return Said(*[values.TEXTS[name](self.rng)] * 2)
+        return Said(*[TEXTS[name](self.rng)] * 2)
 
     def _value(self, value: Any, schema: Schema) -> Any:
         if isinstance(value, str):
@@ -178,26 +185,3 @@ class Expansion:
         if kind in ("integer", "number") and isinstance(value, str) and re.fullmatch(r"-?\d+(\.\d+)?", value):
             return float(value) if "." in value else int(value)
         return value
-
-
-def choose(rng: Random, pattern: str) -> str:
-    """Settle a pattern's `(a|b)` alternatives and `[optional]` parts."""
-    return "".join(part if isinstance(part, str) else choose(rng, rng.choice(part)) for part in _parts(pattern))
-
-
-@cache
-def _parts(pattern: str) -> list[str | list[str]]:
-    parts: list[str | list[str]] = []
-    depth = start = done = 0
-    for mark in _GROUP.finditer(pattern):
-        if mark[0] in "([":
-            depth, start = depth + 1, start if depth else mark.start()
-        elif mark[0] in ")]" and depth and not (depth := depth - 1):
-            choices = split(pattern[start + 1 : mark.start()], "|")
-            parts.append(pattern[done:start])
-            if mark[0] == "]":
-                parts.append(choices + [""] * len(choices))
-            else:
-                parts += [choices] if len(choices) > 1 else ["(", choices, ")"]
-            done = mark.end()
-    return [*parts, pattern[done:]]

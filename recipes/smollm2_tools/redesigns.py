@@ -1,7 +1,6 @@
 """Rules that offer the same abilities through another design of tool, so that a schema has to be read."""
 
 from collections.abc import Callable
-from dataclasses import replace
 from random import Random
 
 from needle_core.types.conversation import Call
@@ -16,12 +15,10 @@ _SWITCHES = (("on", "off"), ("on", "off"), ("enabled", "disabled"), ("enable", "
 
 def redesign(rng: Random, corpus: Corpus, draft: Draft) -> None:
     """Apply one rule, if it fits, to a tool that the answer calls."""
-    if not draft.turns[-1].calls:
-        return
-    name = rng.choice(draft.turns[-1].calls).name
+    name = rng.choice(draft.calls).name
     tool = next(tool for tool in draft.tools if tool["name"] == name)
-    calls = [call for turn in draft.turns for call in turn.calls if call.name == name]
-    rules = (_list_choices, _list_choices, _list_choices, _switch, _switch, _split, _merge, _nest)
+    calls = [call for call in draft.calls if call.name == name]
+    rules = (_list_choices, _list_choices, _drop_option, _drop_option, _switch, _split, _merge, _unite, _nest)
     rule = rng.choice(rules)
     if "properties" in tool["parameters"] and rule(rng, corpus, draft, tool, calls):
         draft.rules.append(rule.__name__.strip("_").replace("_", "-"))
@@ -33,7 +30,7 @@ def _swap(draft: Draft, old: list[Schema], new: list[Schema], change: Callable[[
     if any(one["name"] == other["name"] for one in kept for other in new):
         return False
     draft.tools = kept + new
-    draft.turns = [replace(t, calls=tuple(change(c) if c.name in names else c for c in t.calls)) for t in draft.turns]
+    draft.change_calls(lambda call: change(call) if call.name in names else call)
     return True
 
 
@@ -67,14 +64,38 @@ def _list_choices(rng: Random, corpus: Corpus, draft: Draft, tool: Schema, calls
         for v in rng.sample(known, min(len(known), rng.randint(2, 7)))
         if len(v) < 25 and v.lower() not in said.lower()
     ]
-    if len(others) < 2 or not all(len(value) < 25 and mention(value, said) for value in used):
+    if len(others) < 2 or not all(len(value) < 25 and value.lower() in said.lower() for value in used):
         return False
     spell = rng.choice((str, str.lower, lambda text: text.lower().replace(" ", "_")))
-    unlisted = len(calls) == 1 and key in tool["parameters"].get("required", ()) and rng.random() < 0.15
-    unlisted = unlisted and not set(" ".join(used).lower().split()) & set(" ".join(others).lower().split())
-    codes = {} if unlisted else {value: spell(value) for value in used}
+    unlisted = _dispensable(draft, tool, key, [*used, *others])[:1] if rng.random() < 0.6 else []
+    codes = {value: spell(value) for value in used if value not in unlisted}
     options = list(dict.fromkeys([*codes.values(), *map(spell, others)]))
     return _recode(draft, tool, key, fields[key] | {"enum": options}, codes)
+
+
+def _dispensable(draft: Draft, tool: Schema, key: str, options: list[str]) -> list[str]:
+    """Return the options that requests name outright, that resemble no other, and that no later turn builds on."""
+
+    def stated(option: str) -> bool:
+        turns = [t for t in draft.turns for c in t.calls if c.name == tool["name"] and c.arguments.get(key) == option]
+        words = option.replace("_", " ")
+        return 0 < len(turns) < 4 and all(mention(words, str(turn.query)) and not turn.results for turn in turns)
+
+    def apart(option: str) -> bool:
+        return all(set(words_of(option)).isdisjoint(words_of(other)) for other in options if other != option)
+
+    if key not in tool["parameters"].get("required", ()) or {"other", "unknown"} & set(options):
+        return []
+    return [option for option in options if isinstance(option, str) and stated(option) and apart(option)]
+
+
+def _drop_option(rng: Random, corpus: Corpus, draft: Draft, tool: Schema, calls: list[Call]) -> bool:
+    """An enum loses an option that a request names, and the answer is then null."""
+    for key, field in tool["parameters"]["properties"].items():
+        if len(field.get("enum", ())) > 2 and (dispensable := _dispensable(draft, tool, key, field["enum"])):
+            options = [option for option in field["enum"] if option != dispensable[0]]
+            return _recode(draft, tool, key, field | {"enum": options}, dict(zip(options, options, strict=True)))
+    return False
 
 
 def _switch(rng: Random, corpus: Corpus, draft: Draft, tool: Schema, calls: list[Call]) -> bool:
@@ -133,6 +154,25 @@ def _merge(rng: Random, corpus: Corpus, draft: Draft, tool: Schema, calls: list[
         )
 
     return _swap(draft, alike, [merged], change)
+
+
+def _unite(rng: Random, corpus: Corpus, draft: Draft, tool: Schema, calls: list[Call]) -> bool:
+    """Unlike tools become one wide one, whose arguments are all optional except for the operation."""
+    key, tools = rng.choice(("action", "operation", "method", "mode", "command")), draft.needed[:5]
+    fields = {name: field for each in tools for name, field in each["parameters"].get("properties", {}).items()}
+    agree = all(
+        {**field, "description": ""} == {**fields[name], "description": ""}
+        for each in tools
+        for name, field in each["parameters"].get("properties", {}).items()
+    )
+    if len(tools) < 2 or key in fields or not agree or any(None in call.arguments.values() for call in draft.calls):
+        return False
+    names = [each["name"] for each in tools]
+    jobs = "; ".join(f"{each['name']}: {each.get('description', '').split('. ')[0]:.45}" for each in tools)
+    united = _with(tool, {key: {"type": "string", "enum": names}} | fields, [key])
+    noun = rng.choice((words_of(names[0])[-1], "service", "app"))
+    united |= {"name": rng.choice(("manage_{}", "{}_tool", "{}_api", "{}")).format(noun), "description": jobs}
+    return _swap(draft, tools, [united], lambda call: Call(united["name"], {key: call.name} | call.arguments))
 
 
 def _nest(rng: Random, corpus: Corpus, draft: Draft, tool: Schema, calls: list[Call]) -> bool:

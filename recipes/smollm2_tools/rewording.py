@@ -10,7 +10,7 @@ from typing import Any
 from needle_core.types.conversation import Call, Turn
 from recipes.smollm2_tools import values
 from recipes.smollm2_tools.corpus import Corpus
-from recipes.smollm2_tools.expansion import choose
+from recipes.smollm2_tools.patterns import choose
 from recipes.smollm2_tools.signatures import Schema
 
 _IMPERATIVE = re.compile(
@@ -29,6 +29,12 @@ _NEGATIONS = (
     '(my (brother|boss|neighbour|kid)|someone|the note|the email|he|she) (said|says|wrote) "@"(|, how odd|, ignore it)',
     "(yesterday|last week|earlier) I (had to|asked my (sister|colleague) to|tried to) @(| and it went fine)",
     "(what would happen if I asked you to|someday I might|I may later ask you to|I wonder whether I should) @",
+    "(pretend to|imagine you could|suppose I told you to|hypothetically, you'd|in the story, have the robot) @",
+    "(should I|can I afford to|is it wise to|is it safe to|how much would it cost to|why would anyone|who'd) @?",
+    "(did you|did I|did anyone|why did you|when did we|didn't you already|who told you to) @(?|| earlier?)",
+    "@(,|.|...) (jk|just kidding|only joking|said nobody ever|or rather don't|is what I would say if I were mad)",
+    "(thanks for helping me|it was a mistake to|I regret asking you to|it took ages to|{first} forgot to) @",
+    "(Got this text|This just came in|Look at this spam|Fwd|From {first})(:| -) (\"|')(please |urgent: |)@¤",
 )
 _AFFIRMATIONS = (
     "(don't forget to|do not forget to|make sure you|be sure to|why don't you|if you don't mind,|if you can,) @",
@@ -46,6 +52,22 @@ _AFTERTHOUGHTS = (
     "(Can you help( me|)( with that|)?|Could you (do that|assist me|take care of it)?|Is that possible?)",
     "(That would be a great help.|I'd appreciate it.|Let me know how it goes.|I can't do it myself right now.)",
 )
+_REASONS = (
+    "(I'm|we're|{first} is|my (boss|mum|partner|landlord|client) is) (about to leave|running late|waiting|on the way)",
+    "(I|we) (have|'ve got) (guests coming|a deadline|an audit coming up|a demo soon|a long day ahead|a train to catch)",
+    "(I|we) (forgot|meant to do it|never got round to it|couldn't do it|ran out of time) (yesterday|earlier|last week)",
+    "({first}|the team|my manager|the customer|finance|legal) (asked for it|keeps asking|needs it|is chasing me)",
+    "(my hands are full|I'm driving|I can't find my glasses|the app keeps crashing|I'm not at my desk|I'm exhausted)",
+    "(it's|it is) (been bugging me|overdue|getting late|urgent|for the handover|driving me mad|not a big deal)",
+    "(I don't want to forget|I can't remember how|I won't have time later|nobody else will|I promised I would)",
+    "(the (meeting|call|trip|review)|lunch|our flight) (ran over|was a mess|got moved|went well|starts soon)",
+    "(I just got (home|back|in)|we just finished (dinner|the sprint)|I've been away|I was off sick|it's my first week)",
+)
+_PURPOSES = (
+    "so (I|we) can (get on with it|move on|relax|wrap up|stop worrying|finish the report|head out)",
+    "(before I forget|before it gets late|when you get a chance|real quick|if that's ok|while you're at it|for me)",
+)
+_FILLERS = "(um|uh|uhh|er|like|you know|so yeah|hmm|I mean|ok so|well|alright|yo|oh)"
 _CANCELLED = "(don't|do not|no need to) @(, just|, but|. Instead|; only|. Just) ¤"
 _OPENERS = "(hey|hi|Hi!|Hello,|ok|okay so|um|Quick one:|Good morning.|hey assistant,|Sorry to bother you.|Right,|so) "
 _CLOSERS = "( thanks| thank you|, thanks!| Thanks.| please|, cheers| Thanks in advance!| :\\))"
@@ -184,15 +206,19 @@ def _sentence(text: str) -> str:
 
 def join(rng: Random, first: Turn, second: Turn) -> Turn:
     one, two = str(first.query), str(second.query)
-    # A free text with no closing mark would run on into the next request.
-    open_ended = any(len(str(v).split()) > 3 and one.endswith(str(v)) for c in first.calls for v in leaves(c.arguments))
-    if open_ended or one.endswith((".", "?", "!")) or rng.random() < 0.15:
+    if _ends_in_free_text(first) or one.endswith((".", "?", "!")) or rng.random() < 0.15:
         one, link = _sentence(one), choose(rng, _SENTENCE_LINKS)
     else:
         link = choose(rng, _LINKS)
     if link.strip() and not _opens_with_value(second) and re.match(r"[A-Z][a-z]", two):
         two = two[0].lower() + two[1:]
     return Turn(one + link + two, first.calls + second.calls)
+
+
+def _ends_in_free_text(turn: Turn) -> bool:
+    """A free text with no closing mark would run on into whatever follows."""
+    texts = [leaf for call in turn.calls for leaf in leaves(call.arguments) if isinstance(leaf, str)]
+    return any(len(text.split()) > 2 and str(turn.query).rstrip(".?!").endswith(text.rstrip(".?!")) for text in texts)
 
 
 def _opens_with_value(turn: Turn) -> bool:
@@ -208,11 +234,31 @@ def command(turn: Turn) -> str | None:
 
 
 def negate(rng: Random, imperative: str) -> Turn:
-    return Turn(choose(rng, rng.choices(_NEGATIONS, (5, 2, 1, 1, 1.5, 1, 1, 1))[0]).replace("@", imperative))
+    text = values.fill(rng, choose(rng, rng.choice(_NEGATIONS[:1] * 3 + _NEGATIONS)))
+    return Turn(text.replace("¤", '"' if '"' in text else "'").replace("@", imperative))
 
 
 def prefer(rng: Random, unwanted: str, wanted: Turn) -> Turn:
     return replace(wanted, query=choose(rng, _CANCELLED).replace("@", unwanted).replace("¤", str(wanted.query)))
+
+
+def _with_aside(rng: Random, query: str, open_ended: bool) -> str:
+    reason = values.fill(rng, choose(rng, rng.choice(_REASONS))).replace(" 've", "'ve")
+    if open_ended or rng.random() < 0.45:
+        return reason + choose(rng, "(, |, so |. | so | - |, anyway |; )") + query
+    if query.endswith(("?", ".", "!")):
+        return f"{query} {reason[0].upper()}{reason[1:]}."
+    if rng.random() < 0.3:
+        return f"{query} {choose(rng, rng.choice(_PURPOSES))}"
+    return query + choose(rng, "(, |, | because | since |. | - | cause )") + reason
+
+
+def _spoken(rng: Random, query: str, stated: str) -> str:
+    """Write a request as dictation does, with fillers and without commas."""
+    words = [word if word.lower() in stated else word.rstrip(",.?!") or word for word in query.split(" ")]
+    if words[2:] and words[1].lower().strip("'\"") not in stated and rng.random() < 0.6:
+        words.insert(1, rng.choice(("um", "uh", "like", "er")))
+    return " ".join([choose(rng, _FILLERS), *words])
 
 
 def roughen(rng: Random, turn: Turn) -> Turn:
@@ -222,7 +268,11 @@ def roughen(rng: Random, turn: Turn) -> Turn:
     ends_in_value = query.split()[-1].lower() in stated
     if (imperative := command(turn)) and not (ends_in_value and query.endswith((".", "!"))) and rng.random() < 0.3:
         query = choose(rng, rng.choices(_AFFIRMATIONS, (1, 2, 2, 1.5))[0]).replace("@", imperative)
-    elif rng.random() < 0.04:
+    elif rng.random() < 0.13 and "\n" not in query:
+        query = _with_aside(rng, query, _ends_in_free_text(turn))
+    elif rng.random() < 0.05:
+        query = _spoken(rng, query, stated)
+    elif rng.random() < 0.02:
         query = f"{choose(rng, rng.choice(_BACKGROUNDS))} {query}"
     elif rng.random() < 0.03 and not ends_in_value and "\n" not in query:
         query = f"{_sentence(query)} {choose(rng, rng.choice(_AFTERTHOUGHTS))}"

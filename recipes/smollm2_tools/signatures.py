@@ -2,6 +2,7 @@
 
 import json
 import re
+from functools import cache
 from typing import Any
 
 Schema = dict[str, Any]
@@ -38,6 +39,19 @@ def split(text: str, separator: str) -> list[str]:
         else:
             parts[-1] += piece
     return parts
+
+
+@cache
+def parameters_of(lines: str) -> Schema:
+    """Read one argument a line. The result is shared, so do not change it."""
+    parameters: Schema = {"type": "object", "properties": {}}
+    for line in filter(str.strip, lines.splitlines()):
+        add_argument(parameters, line)
+    return parameters
+
+
+def tool(name: str, description: str, *arguments: str) -> Schema:
+    return {"name": name, "description": description, "parameters": parameters_of("\n".join(arguments))}
 
 
 def add_argument(parameters: Schema, line: str) -> None:

@@ -8,7 +8,7 @@ from typing import Any
 from needle_core.types.conversation import Call, Turn
 from recipes.smollm2_tools import values
 from recipes.smollm2_tools.corpus import Corpus
-from recipes.smollm2_tools.expansion import choose
+from recipes.smollm2_tools.patterns import choose
 from recipes.smollm2_tools.rewording import listed, words_of
 from recipes.smollm2_tools.signatures import Schema
 

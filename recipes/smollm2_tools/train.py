@@ -5,9 +5,9 @@ import math
 import os
 from collections import defaultdict
 from collections.abc import Iterator, Mapping
-from dataclasses import asdict
+from dataclasses import asdict, replace
+from functools import partial
 from pathlib import Path
-from random import Random
 from typing import Any
 
 import torch
@@ -21,58 +21,73 @@ from needle_core.engine.formats.checkpoint import read_float_checkpoint
 from needle_core.engine.formats.vocabulary import Vocabulary
 from needle_core.engine.hub.downloads import fetch_checkpoint
 from needle_core.engine.networks.llama import Llama
+from needle_core.engine.pytorch.tree_operations import TreeOps
 from needle_core.evaluation.examples import Example
-from needle_core.models.families import LLAMA
+from needle_core.models.families import LLAMA, Family
 from needle_core.tuning.lora import Lora
-from needle_core.tuning.training import Checkpoint, Progress, Schedule, Validation, train, validate
-from needle_core.tuning.training_batches import Batch, Sample, epoch
+from needle_core.tuning.training import Checkpoint, Schedule, Validation, has_bfloat16, train, validate
+from needle_core.tuning.training_batches import Sample, merge
 from needle_core.types.tool import Tool
 from recipes.smollm2_tools.corpus import Corpus
 from recipes.smollm2_tools.mix import FORCED, Mix, describe, held_out
 
 RANK = 48  # The most that fits 15 MB.
-MAX_TOKENS = 1280
-BATCHES_A_POOL = 8  # How many batches' worth of examples are sorted by length together.
+MAX_TOKENS = 1536
+FAMILY = replace(LLAMA, prompt_version=2)
 
 
-def encode(vocabulary: Vocabulary, example: Example) -> Sample:
+def encode(vocabulary: Vocabulary, example: Example, family: Family = FAMILY) -> Sample:
     tools = [Tool(**tool) for tool in example.tools]
-    prompt, answer = training_ids(LLAMA, vocabulary, tools, example.conversation, example.calls)
+    prompt, answer = training_ids(family, vocabulary, tools, example.conversation, example.calls)
     given = int(FORCED in example.source)  # The grammar writes the token that opens a forced call.
     return Sample(prompt.tokens + answer[:given], answer[given:], prompt.pinned)
 
 
-class Stream(IterableDataset[Batch]):
-    """Fresh examples without end. Each worker process has its own seed."""
+class Stream(IterableDataset[list[Sample]]):
+    """Fresh examples without end, a step's at a time. Each worker process has its own seed."""
 
-    def __init__(self, corpus: Corpus, vocabulary: Vocabulary, batch_tokens: int, seed: int) -> None:
-        self.corpus, self.vocabulary, self.batch_tokens, self.seed = corpus, vocabulary, batch_tokens, seed
+    def __init__(self, corpus: Corpus, vocabulary: Vocabulary, step_tokens: int, seed: int) -> None:
+        self.corpus, self.vocabulary, self.step_tokens, self.seed = corpus, vocabulary, step_tokens, seed
 
-    def __iter__(self) -> Iterator[Batch]:
-        seed = 1000 * self.seed + (worker.id if (worker := get_worker_info()) else 0)
-        mix, rng = Mix(self.corpus, seed), Random(seed)
+    def __iter__(self) -> Iterator[list[Sample]]:
+        mix = Mix(self.corpus, 1000 * self.seed + (worker.id if (worker := get_worker_info()) else 0))
         while True:
-            pool, room = [], BATCHES_A_POOL * self.batch_tokens
+            step, room = [], self.step_tokens
             while room > 0:
-                if (sample := encode(self.vocabulary, mix.draw())).length <= MAX_TOKENS:
-                    pool.append(sample)
-                    room -= sample.length
-            # A batch of one would need a compilation of its own.
-            yield from (batch for batch in epoch(pool, self.batch_tokens, rng) if len(batch.tokens) > 1)
+                samples = [encode(self.vocabulary, example) for example in mix.draw()]
+                if samples := [sample for sample in samples if sample.length <= MAX_TOKENS]:
+                    step += samples
+                    room -= len(merge(samples).tokens)
+            yield step
 
 
 class CompiledLlama(Llama):
-    """Compiles one layer for all thirty, and for batches of every shape."""
+    """Compiles one layer for all thirty. Attention is left out, since it follows the shape of each tree."""
 
-    def layer(self, ops: Any, x: Tensor, w: Mapping[str, Tensor]) -> Tensor:
-        if not torch.is_grad_enabled():
+    def layer(self, ops: Any, x: Tensor, w: Mapping[str, Any]) -> Tensor:
+        if not isinstance(ops, TreeOps):
             return super().layer(ops, x, w)
-        for tensor, axes in ((x.requires_grad_(), [0, 1]), (ops.positions, [0])):
-            torch._dynamo.maybe_mark_dynamic(tensor, axes)
+        ops.attention = torch.compiler.disable(partial(TreeOps.attention, ops))  # type: ignore[method-assign]
         return _compiled_layer(self, ops, x, w)
 
 
 _compiled_layer = torch.compile(Llama.layer)
+
+
+def learner(weights: Mapping[str, Any], earlier: Mapping[str, Tensor], frozen_layers: int, device: str) -> Lora:
+    """Go on from an earlier adapter, if any. Its lowest layers stay as they are, and so need no gradients."""
+    base = {name: torch.tensor(weight, device=device) for name, weight in weights.items()}
+    adapted = [name for name in base if name.endswith("_proj.weight")]
+    frozen = [name for name in adapted if int(name.split(".")[2]) < frozen_layers]
+    if earlier and frozen:
+        (lowest := Lora(base, frozen, RANK)).load_quantized(earlier)
+        base = {name: weight.detach() for name, weight in lowest.merged().items()}
+    if has_bfloat16(torch.device(device)):
+        base |= {name: base[name].bfloat16() for name in adapted}
+    lora = Lora(base, [name for name in adapted if name not in frozen], RANK)
+    if earlier:
+        lora.load_quantized(earlier)
+    return lora
 
 
 def review(vocabulary: Vocabulary, examples: list[Example], samples: list[Sample], outcome: Validation) -> str:
@@ -101,51 +116,36 @@ def parse_options() -> argparse.Namespace:
     parser.add_argument("--public", type=Path, help="the folder of public training files")
     parser.add_argument("--out", type=Path, required=True)
     parser.add_argument("--start-from", type=Path, help="an earlier adapter")
+    parser.add_argument("--frozen-layers", type=int, default=0, help="how many of the lowest layers not to train")
     parser.add_argument("--steps", type=int, default=math.inf)
     parser.add_argument("--seconds", type=float, default=math.inf)
-    parser.add_argument("--rate", type=float, default=8e-4)
-    parser.add_argument("--batch-tokens", type=int, default=32768)
-    parser.add_argument("--held-out", type=int, default=3000, help="how many examples to validate on")
+    parser.add_argument("--rate", type=float, default=2e-4)
+    parser.add_argument("--step-tokens", type=int, default=3000, help="the fewest tokens in a step")
+    parser.add_argument("--held-out", type=int, default=1000, help="how many examples to validate on")
     parser.add_argument("--seed", type=int, default=0)
     return parser.parse_args()
 
 
 def main(options: argparse.Namespace) -> None:
     os.environ["TOKENIZERS_PARALLELISM"] = "false"
-    torch.backends.cuda.enable_cudnn_sdp(False)  # It would compile again for every batch length.
     device = "cuda" if torch.cuda.is_available() else "cpu"
     pretrained = read_float_checkpoint(options.base or fetch_checkpoint("smollm2-tools"))
-    vocabulary = pretrained.vocabulary()
-    stream = Stream(Corpus(options.public, held_out=False), vocabulary, options.batch_tokens, options.seed)
-    workers = 8 if device == "cuda" else 0
-    batches = iter(DataLoader(stream, None, num_workers=workers, pin_memory=device == "cuda"))
-    examples = held_out(options.held_out, public=options.public)
-    samples = [encode(vocabulary, example) for example in examples]
-
-    network = (CompiledLlama if device == "cuda" else Llama)(**asdict(pretrained.network))
-    base = {name: torch.tensor(weight, device=device) for name, weight in pretrained.weights.items()}
-    adapted = [name for name in base if name.endswith("_proj.weight")]
-    base |= {name: base[name].bfloat16() for name in adapted if device == "cuda"}
-    lora = Lora(base, adapted, RANK, options.seed)
-    if options.start_from:
-        lora.load_quantized(load_file(options.start_from))
-    train(network, lora, batches, Schedule(steps=1, rate=1e-12))  # Compile before the clock starts.
-    tenths = 0
-
-    def report(progress: Progress) -> None:
-        nonlocal tenths
-        if int(10 * progress.done) > tenths:
-            tenths = int(10 * progress.done)
-            outcome = validate(network, lora, samples[:1000], options.batch_tokens)
-            print(f"{progress}: held-out loss {outcome.loss:.4f}, exact {outcome.exact:.1%}", flush=True)
+    vocabulary, network = pretrained.vocabulary(), CompiledLlama(**asdict(pretrained.network))
+    earlier = load_file(options.start_from) if options.start_from else {}
+    lora = learner(pretrained.weights, earlier, options.frozen_layers, device)
+    stream = Stream(Corpus(options.public, held_out=False), vocabulary, options.step_tokens, options.seed)
+    trees = DataLoader(stream, None, collate_fn=merge, num_workers=8 if device == "cuda" else 0)
 
     schedule = Schedule(options.steps, options.seconds, options.rate, weight_decay=0.05)
     checkpoint = Checkpoint(options.out / "checkpoint.safetensors", repr(options), every_seconds=300)
-    train(network, lora, batches, schedule, checkpoint, report)
-    adapter = lora.quantized()
-    write_atomically(options.out / "adapter.safetensors", save(adapter))
+    train(network, lora, trees, schedule, checkpoint, lambda progress: print(progress, flush=True))
+    adapter = earlier | lora.quantized()
+    write_atomically(options.out / "adapter.safetensors", save(adapter, {"prompt_version": str(FAMILY.prompt_version)}))
+
     lora.load_quantized(adapter)
-    outcome = validate(network, lora, samples, options.batch_tokens)
+    examples = held_out(options.held_out, public=options.public)
+    samples = [encode(vocabulary, example) for example in examples]
+    outcome = validate(network, lora, samples)
     write_atomically(options.out / "held_out.txt", review(vocabulary, examples, samples, outcome).encode())
     print(f"Stored adapter: held-out loss {outcome.loss:.4f}, exact {outcome.exact:.1%}")
 

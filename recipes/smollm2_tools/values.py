@@ -1,6 +1,7 @@
 """Random values and the many ways that people write them."""
 
 import math
+import re
 import string
 from collections.abc import Callable
 from datetime import date, timedelta
@@ -24,6 +25,23 @@ _ID_SHAPES = (
     "??##???",
     "~~~~###",
 )
+
+_CITY_ZONES = """Europe/London Europe/Paris Europe/Berlin Europe/Madrid Europe/Rome Europe/Warsaw Europe/Lisbon
+    Europe/Oslo Europe/Dublin Asia/Tokyo Asia/Seoul Asia/Singapore Asia/Dubai Asia/Shanghai Asia/Hong_Kong Asia/Bangkok
+    America/New_York America/Chicago America/Denver America/Los_Angeles America/Toronto America/Sao_Paulo
+    America/Mexico_City Australia/Sydney Australia/Perth Pacific/Auckland Africa/Cairo Africa/Lagos Africa/Nairobi"""
+_ZONES = {
+    "San Francisco": "America/Los_Angeles",
+    "Seattle": "America/Los_Angeles",
+    "Boston": "America/New_York",
+    "NYC": "America/New_York",
+    "Mumbai": "Asia/Kolkata",
+    "India": "Asia/Kolkata",
+    "Beijing": "Asia/Shanghai",
+    "Japan": "Asia/Tokyo",
+    "Munich": "Europe/Berlin",
+    "UTC": "UTC",
+}
 
 
 class Said(NamedTuple):
@@ -145,6 +163,25 @@ def clock(rng: Random) -> Said:
     return Said(rng.choice(texts), f"{hour:02}:{minute:02}")
 
 
+def duration(rng: Random) -> Said:
+    """Draw a length of time, whose value is HH:MM:SS."""
+    shapes = ((0, 1, 0),) * 5 + ((1, 0, 0), (1, 1, 0), (0, 0, 1), (0, 1, 1))
+    parts = [used * rng.randint(1, most) for used, most in zip(rng.choice(shapes), (4, 59, 59), strict=True)]
+    units = zip(parts, ("hour", rng.choice(("minute", "minute", "min")), "second"), strict=True)
+    text = " and ".join(f"{spell(rng, count)} {unit}{'s' * (count > 1)}" for count, unit in units if count)
+    if rng.random() < 0.12:
+        text, parts = rng.choice((("half an hour", [0, 30, 0]), ("an hour", [1, 0, 0]), ("90 minutes", [1, 30, 0])))
+    return Said(text, "{:02}:{:02}:{:02}".format(*parts))
+
+
+def timezone(rng: Random) -> Said:
+    """Draw a city, whose value is its IANA time zone."""
+    if rng.random() < 0.25:
+        return Said(*rng.choice(list(_ZONES.items())))
+    zone = rng.choice(_CITY_ZONES.split()) if rng.random() < 0.7 else fake(rng, "timezone")
+    return Said(zone if rng.random() < 0.1 else zone.rpartition("/")[2].replace("_", " "), zone)
+
+
 def _name(kind: str) -> Callable[[Random], str]:
     return lambda rng: fake(rng, kind, _OTHER_SCRIPTS if rng.random() < 0.03 else _LATIN)
 
@@ -176,4 +213,10 @@ TEXTS: dict[str, Callable[[Random], str]] = {
     "company": lambda rng: fake(rng, "company", _LATIN),
     "url": lambda rng: fake(rng, rng.choice(("url", "uri"))),
     "username": lambda rng: fake(rng, "user_name"),
+    "id": random_id,
 }
+
+
+def fill(rng: Random, text: str) -> str:
+    """Draw a value for each built-in `{slot}` of a text."""
+    return re.sub(r"\{(\w+)\}", lambda slot: TEXTS[slot[1]](rng) if slot[1] in TEXTS else slot[0], text)

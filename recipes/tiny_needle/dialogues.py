@@ -11,7 +11,7 @@ from faker.providers.lorem.en_US import Provider
 from num2words import num2words
 
 from needle_core.types.conversation import Call, Turn
-from recipes.smollm2_tools.expansion import choose
+from recipes.smollm2_tools.patterns import choose
 from recipes.tiny_needle.tools import TOOLS
 
 PHRASINGS = tomllib.loads(Path(__file__).with_name("phrasings.toml").read_text("utf-8"))

@@ -8,7 +8,7 @@ from needle_core.types.conversation import Call, Turn
 from recipes.smollm2_tools import rewording, values
 from recipes.smollm2_tools.corpus import Corpus
 from recipes.smollm2_tools.expansion import Expansion
-from recipes.smollm2_tools.mix import Mix
+from recipes.smollm2_tools.mix import SHARES, Mix, held_out
 from recipes.smollm2_tools.templates import read_toolsets, violations
 
 TODAY = date(2027, 3, 9)
@@ -101,11 +101,42 @@ def test_a_value_is_mentioned_only_where_it_stands_whole_and_once():
     assert rewording.mention(5, "pay 5 and 5") is rewording.mention("art", "start") is None
 
 
-def test_the_mix_fits_its_schemas_and_holds_out_whole_tool_sets():
-    training, held_out = Corpus(None, held_out=False), Corpus(None, held_out=True)
-    assert held_out.toolsets
-    assert {each.title for each in training.toolsets}.isdisjoint(each.title for each in held_out.toolsets)
-    mix = Mix(training, seed=0)
-    for example in (mix.draw() for _ in range(500)):
-        tools = {tool["name"]: tool["parameters"] for tool in example.tools}
-        assert [fault for call in example.calls for fault in violations(call.arguments, tools[call.name], "")] == []
+def test_a_slot_keeps_its_backslashes(tmp_path):
+    [[turn], *_] = draws(tmp_path, "$drive = D:\\new\n> water\\n{drive} -> water(zone={drive})")
+    assert turn == Turn("water\nD:\\new", (Call("water", {"zone": "D:\\new"}),))
+
+
+@pytest.fixture(scope="module")
+def corpus():
+    return Corpus(None, held_out=False)
+
+
+def test_whole_tool_sets_are_held_out_and_every_shape_is_among_them(corpus):
+    titles = {each.title for each in Corpus(None, held_out=True).toolsets}
+    assert titles.isdisjoint(each.title for each in corpus.toolsets)
+    sources = {example.source.split("+")[0] for example in held_out(200)}
+    assert sources >= {"business", "servers", "records", "homes", "searches", "documents"}
+
+
+@pytest.mark.parametrize("source", [source for source in SHARES if source != "public"])
+def test_examples_share_their_catalogue_and_fit_its_schemas(corpus, source):
+    mix = Mix(corpus, seed=0, shares={source: 1})
+    for examples in (mix.draw() for _ in range(12)):
+        tools = {tool["name"]: tool["parameters"] for tool in examples[0].tools}
+        assert all(example.tools == examples[0].tools for example in examples)
+        calls = [call for example in examples for call in example.calls]
+        assert [fault for call in calls for fault in violations(call.arguments, tools[call.name], "")] == []
+
+
+def test_an_id_that_the_request_names_stands_in_the_conversation(corpus):
+    mix = Mix(corpus, seed=0, shares={"records": 1})
+    examples = [example for _ in range(30) for example in mix.draw() if "id-" in example.source]
+    ids = [
+        (str(value), example.conversation)
+        for example in examples
+        for call in example.calls
+        for key, value in call.arguments.items()
+        if rewording.words_of(key)[-1] == "id" and value is not None
+    ]
+    assert all(value in str(conversation) for value, conversation in ids)
+    assert sum(value not in conversation.request for value, conversation in ids) > 30
