@@ -1,128 +1,143 @@
-"""Reading a schema's values from a text, which may be longer than a model can attend to."""
+"""Reading a schema's values from a text: by its layout where that settles them, and otherwise by the model."""
 
-import re
 from collections import defaultdict
-from collections.abc import Iterable
+from collections.abc import Sequence
 from dataclasses import replace
 from itertools import zip_longest
-from typing import Any
 
-from needle_core.decoding.answering import Options, answer_all
-from needle_core.gates.review import review
+from needle_core.decoding.answering import Options
+from needle_core.gates.confidence import calibration_of
+from needle_core.gates.form import check_form
 from needle_core.models.model import Model
-from needle_core.text.words import keywords
-from needle_core.tools.schemas import resolve
-from needle_core.types.answer import Answer
+from needle_core.pipeline.extraction.excerpts import Excerpt
+from needle_core.pipeline.extraction.fields import Field, Found
+from needle_core.pipeline.extraction.figures import checked_figure, labelled_figure
+from needle_core.pipeline.extraction.judging import checked_choice, is_judgement, judge
+from needle_core.pipeline.extraction.lists import joined, tabled_list, unread
+from needle_core.pipeline.extraction.omissions import omissions
+from needle_core.pipeline.extraction.reader import Reader
+from needle_core.pipeline.extraction.texts import checked_text, claims, labelled_text
+from needle_core.text.words import Span
 from needle_core.types.conversation import Call, Conversation, check_text
-from needle_core.types.results import Proposal
+from needle_core.types.results import Evidence, Proposal
 from needle_core.types.tool import Tool
 
 MAX_DOCUMENT_CHARACTERS = 200_000
-# Needle's window of 256 tokens has to hold its reasoning too.
-CHUNK_TOKENS = 176
-_SENTENCE = re.compile(r"(?s).+?(?:[.!?;]\s+(?![a-z])|\n+|$)")
-_WORDS = re.compile(r"(?s)\S.{0,38}(?:\s|$)|.{1,40}")
+
+Values = dict[str, Found]
 
 
 def read_document(model: Model, text: str, tool: Tool, system: str, options: Options) -> Proposal:
     """Propose the one call of the tool that holds the text's values."""
     check_text("text", text, MAX_DOCUMENT_CHARACTERS)
-    reader = _Reader(model, system, replace(options, tool_choice="any", parallel=False))
-    if len(model.vocabulary.encode(text)) <= CHUNK_TOKENS:
-        return reader.review(reader.answers([text], tool)[0], text, tool)
-    return _read_long(reader, _Document(text, model), tool)
+    reader = Reader(model, text, tool, system, options)
+    if not text.strip():
+        return _proposal(reader, {})
+    settled = {field.name: found for field in reader.fields if (found := _by_layout(reader, field))}
+    judged = [field for field in reader.fields if field.name not in settled and is_judgement(reader, field)]
+    settled |= {field.name: judge(reader, field) for field in judged if field.is_required}
+    values = settled | _by_model(reader, settled)
+    for field in reader.fields:
+        if field in judged and not field.is_required:  # The model says whether there is anything to judge.
+            values[field.name] = Found() if values.get(field.name, Found()).value is None else judge(reader, field)
+        elif field.name not in settled:
+            values[field.name] = _checked(reader, field, values)
+    return _proposal(reader, values)
 
 
-class _Reader:
-    def __init__(self, model: Model, system: str, options: Options) -> None:
-        self.model, self.system, self.options = model, system, options
-
-    def answers(self, texts: list[str], tool: Tool) -> list[Answer]:
-        conversations = [Conversation(text, system=self.system) for text in texts]
-        return answer_all(self.model, conversations, (tool,), self.options)
-
-    def review(self, answer: Answer, text: str, tool: Tool) -> Proposal:
-        proposal = review(answer, Conversation(text, system=self.system), (tool,), self.model, extracting=True)
-        values = (choice.probability for choice in answer.choices if choice.place == "value")
-        return replace(proposal, confidence=min(values, default=1.0))
+def _by_layout(reader: Reader, field: Field) -> Found | None:
+    if field.is_list:
+        return tabled_list(reader, field)
+    return labelled_figure(reader, field) if field.is_number else labelled_text(reader, field)
 
 
-class _Document:
-    """A text as sentences or lines, cut between words only where one alone is too long."""
-
-    def __init__(self, text: str, model: Model) -> None:
-        encode = model.vocabulary.encode
-        self.sentences = [
-            piece
-            for sentence in _SENTENCE.findall(text)
-            for piece in ([sentence] if len(encode(sentence)) <= CHUNK_TOKENS else _WORDS.findall(sentence))
-        ]
-        self._sizes = [len(encode(sentence)) for sentence in self.sentences]
-        self._words = [set(keywords(sentence)) for sentence in self.sentences]
-
-    def text(self, indices: Iterable[int]) -> str:
-        return "".join(self.sentences[index] for index in sorted(indices))
-
-    def chunks(self, indices: Iterable[int]) -> list[list[int]]:
-        """Group sentences, in the order given, so that each group fits a model's attention."""
-        groups: list[list[int]] = [[]]
-        for index in indices:
-            if groups[-1] and sum(self._sizes[each] for each in (*groups[-1], index)) > CHUNK_TOKENS:
-                groups.append([])
-            groups[-1].append(index)
-        return groups
-
-    def naming(self, key: str) -> list[int]:
-        """Return the sentences with words of a field's name, fullest first. A bare label brings the next line."""
-        name = set(keywords(key))
-        found = [index for index, words in enumerate(self._words) if words & name]
-        found.sort(key=lambda index: (-len(self._words[index] & name), -len(name) / len(self._words[index] | name)))
-        last = len(self.sentences) - 1
-        return [each for index in found for each in (index, min(index + (self._words[index] <= name), last))]
-
-    def at(self, chunk: list[int], offset: int) -> int:
-        """Return the sentence at an offset in a chunk's text."""
-        for index in chunk:
-            offset -= len(self.sentences[index])
-            if offset < 0:
-                break
-        return index
-
-
-def _read_long(reader: _Reader, document: _Document, tool: Tool) -> Proposal:
-    """Find the sentences that matter chunk by chunk, then read those together.
+def _by_model(reader: Reader, settled: Values) -> Values:
+    """Read the other fields together. Of a long text, the model sees the opening and the sentences that matter.
 
     A chunk that lacks a field tempts a small model to fill it with something else, so only lists are taken from
     the chunks themselves.
     """
-    root = resolve(tool.parameters, tool.parameters)
-    optional = replace(tool, parameters={key: value for key, value in root.items() if key != "required"})
-    chunks = document.chunks(range(len(document.sentences)))
-    answers = reader.answers(list(map(document.text, chunks)), optional)
-    lists, leads = defaultdict[str, list[Any]](list), defaultdict[str, list[tuple[float, int]]](list)
-    for chunk, answer in zip(chunks, answers, strict=True):
-        part = reader.review(answer, document.text(chunk), optional)
-        if not answer.calls:
-            return part
-        for key, value in (part.calls[0].arguments if part.calls else {}).items():
-            if isinstance(value, list):
-                lists[key] += value
-        for evidence in (each for each in part.evidence if each.source == "request"):
-            key = evidence.argument.partition(".")[0]
-            doubt = 1 - min((choice.probability for choice in answer.choices if choice.path[:1] == (key,)), default=1)
-            leads[key].append((doubt, document.at(chunk, evidence.start)))
+    wanted = [field for field in reader.fields if field.name not in settled]
+    if reader.fields and not wanted:
+        return {}
+    shown = [field for field in reader.fields if field in wanted or (settled[field.name].places and not field.is_list)]
+    sentences = reader.sentences
+    chunks = sentences.chunks(sentences.all)
+    if len(chunks) == 1:
+        return reader.ask(chunks, shown, ignoring=settled)[0]
+    leads = {field.name: _naming(reader, field) for field in wanted if not field.is_list}
+    sought = [replace(field, is_required=False) for field in wanted if not leads.get(field.name)]
+    parts = defaultdict[str, list[Found]](list)
+    for answer in reader.ask(chunks, sought) if sought or not wanted else ():
+        for name, found in answer.items():
+            parts[name].append(found)
+    lists = {field.name: joined(field, parts.pop(field.name, ())) for field in wanted if field.is_list}
+    for name, founds in parts.items():
+        places = [place for found in sorted(founds, key=lambda found: -found.confidence) for place in found.places]
+        leads[name] = [each for place in places[:2] for each in sentences.between(place.start, place.end)]
+    if wanted and len(lists) == len(wanted):
+        return lists
+    in_turn = [sentences.all[0], *(each for row in zip_longest(*leads.values()) for each in row if each)]
+    shown = [field for field in shown if not field.is_list]
+    return reader.ask(sentences.chunks(in_turn)[:1], shown, ignoring=settled)[0] | lists
 
-    ranked = [
-        document.naming(key) or [index for _, index in sorted(leads[key])[:2]]
-        for key in root.get("properties") or list(leads)
-    ]
-    in_turn = [0, *(index for row in zip_longest(*ranked) for index in row if index is not None)]
-    excerpt = document.chunks(dict.fromkeys(in_turn))[0]
-    (answer,) = reader.answers([document.text(excerpt)], tool)
-    answer = replace(
-        answer,
-        calls=tuple(Call(call.name, call.arguments | lists) for call in answer.calls),
-        input_tokens=sum(each.input_tokens for each in (*answers, answer)),
-        output_tokens=sum(each.output_tokens for each in (*answers, answer)),
+
+def _naming(reader: Reader, field: Field) -> list[Span]:
+    labelled = [reader.sentences.between(entry.start, entry.value.end) for entry in claims(reader, field)]
+    return [sentence for each in labelled for sentence in each] or reader.sentences.naming(field.name)
+
+
+def _checked(reader: Reader, field: Field, values: Values) -> Found:
+    """Hold what the model read against the document's layout."""
+    found = values.get(field.name, Found())
+    others: Sequence[Found] = [other for name, other in values.items() if name != field.name]
+    if field.is_list or isinstance(found.value, list | dict):
+        lost = omissions(reader, field, found, others)
+        if lost and field.is_list:
+            again = _sentence_by_sentence(reader, field, [*found.places, *lost])
+            if not (again.findings or omissions(reader, field, again, others)) and again.value:
+                return again
+        return unread(field, found, lost)
+    check = checked_figure if field.is_number else checked_text
+    return checked_choice(reader, field, check(reader, field, found, others))
+
+
+def _sentence_by_sentence(reader: Reader, field: Field, places: Sequence[Span | Evidence]) -> Found:
+    """A small model stops a list early, but seldom within one sentence."""
+    sentences = {each for place in places for each in reader.sentences.between(place.start, place.end)}
+    excerpts = [Excerpt(reader.text, [each]) for each in sorted(sentences, key=lambda each: each.start)]
+    return joined(field, (answer[field.name] for answer in reader.ask(excerpts, [replace(field, is_required=True)])))
+
+
+def _proposal(reader: Reader, values: Values) -> Proposal:
+    model, tool = reader.model, reader.tool
+    values = {field.name: Found() for field in reader.fields} | values
+    read = {name: found.value for name, found in values.items() if found.value is not None}
+    findings = [*reader.faults, *(finding for found in values.values() for finding in found.findings)]
+    arguments = dict(read)
+    for field in (field for field in reader.fields if field.is_required and field.name not in read):
+        if field.is_nullable or "default" in field.schema:
+            arguments[field.name] = field.schema.get("default")
+        elif not values[field.name].findings:
+            findings.append(field.doubt("missing", f"The text gives no value for {field.name}."))
+    call = Call(tool.name, arguments)
+    faults = check_form([call], [tool])
+    confidences = {name: values[name].confidence for name in read}
+    return Proposal(
+        calls=[] if faults else [call],
+        confidence=min(confidences.values(), default=1.0),
+        reasoning="\n".join(dict.fromkeys(answer.reasoning for answer in reader.answers if answer.reasoning)),
+        findings=list(dict.fromkeys(findings or faults)),
+        evidence=[evidence for found in values.values() for evidence in found.evidence],
+        repairs=list(dict.fromkeys(repair for found in values.values() for repair in found.repairs)),
+        ended=next((answer.ended for answer in reader.answers if answer.ended != "calls"), "calls"),
+        model=model.name,
+        input_tokens=sum(answer.input_tokens for answer in reader.answers),
+        output_tokens=sum(answer.output_tokens for answer in reader.answers),
+        field_confidence=confidences,
+        partial=read,
+        digest=model.digest,
+        calibration=calibration_of(model),
+        tools=(tool,),
+        conversation=Conversation(reader.text, system=reader.system),
     )
-    return reader.review(answer, document.text({*excerpt, *(index for key in lists for _, index in leads[key])}), tool)
