@@ -97,10 +97,8 @@ def main() -> None:
         return
     for outcome in pooled if options.failures else ():
         if (verdict := outcome.verdict()) != "right":
-            reading = outcome.reading
-            print(
-                f"{verdict}: {reading.conversation.request!r}\n  {reading.partial}\n  {refusal(reading) or reading.confidence}"
-            )
+            reading, text = outcome.reading, outcome.example.conversation.request
+            print(f"{verdict}: {text!r}", reading.partial, refusal(reading) or reading.confidence, sep="\n  ")
     rows = [row(*named) for named in outcomes.items()]
     having = {name: each for name, each in outcomes.items() if all(options.field in _fields(one) for one in each)}
     rows += [row(name, each, options.field) for name, each in having.items()]

@@ -7,6 +7,7 @@ from benchmarks.documents.parts import GOODS, STREETS, TOWNS, Document, firms, p
 
 _TOTALS = ["Total", "TOTAL:", "Grand Total :", "Total (incl. VAT)", "Amount Due", "Total Amt Payable:", "NETT TOTAL"]
 _TOTALS += ["Total Sales Inclusive of GST @6%", "T0TAL", "TOTAL.......", "Balance due", "Total (USD):", "To pay"]
+_TOTALS += ["Take-away total", "Total Rounded", "ROUNDING", "Total 6% supplies (inc. GST):", "Summe"]
 _FOOTERS = ["Thank you, come again", "Returns within 14 days", "Points balance 1250", "You saved 1.20 today"]
 
 
@@ -48,10 +49,16 @@ def receipt(random: Random) -> Document:
     lines += maybe(0.6, row("Cash", cash), row("Change", cash - total)) or maybe(0.7, row("VISA ****1234", total))
     lines += maybe(0.4, "GST Summary Amount Tax", f"SR 6% {net:.2f} {tax:.2f}", f"Total {net:.2f} {tax:.2f}")
     lines += random.sample(_FOOTERS, 2)
-    text = "\n".join(lines)
+    text = "\n".join(_skewed(lines, gap) if random.random() < 0.1 else lines)
     if random.random() < 0.6:
         text, shop = text.upper(), shop.upper()
     return text, schema("Receipt", company="string", total="number"), {"company": shop, "total": total}
+
+
+def _skewed(lines: list[str], gap: str) -> list[str]:
+    """In a tilted scan, each amount lands beside the label of the line below."""
+    parts = [line.rpartition(gap) if line[-3:-2] == "." else (line, "", "") for line in lines]
+    return [f"{label}{gap}{amount}".strip() for (label, *_), (*_, amount) in zip(parts, [("",), *parts], strict=False)]
 
 
 def invoice(random: Random) -> Document:

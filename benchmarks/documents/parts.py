@@ -7,17 +7,17 @@ from typing import Any
 Document = tuple[str, dict[str, Any], dict[str, Any]]
 
 GOODS = [
-    *"Bananas Sourdough Stapler Espresso Notebook Batteries Shampoo Lemons Padlock Tahini Umbrella Candles".split(),
+    *("Bananas", "Sourdough", "Stapler", "Espresso", "Notebook", "Batteries", "Shampoo", "Lemons", "Padlock"),
     *("Oat milk", "Cola 330ml", "A4 paper", "Fish and chips", "USB-C cable", "Bag of rice", "Green tea", "Wood glue"),
     *("Total care toothpaste", "Birthday card", "Masking tape", "Chicken soup", "Olive oil", "Light bulb"),
 ]
 STREETS = ["401 Bay St", "12 Harbour Road", "No. 53, Orchid Lane 4/7", "Unit 2, 88 Mill Way", "9150 Canyon Blvd"]
 TOWNS = ["Springfield, IL 62704", "Leeds LS1 4AP", "81100 Port Ellis", "Dunmore, 2040"]
 ROLES = ["Head of Sales", "Senior Engineer", "Office Manager", "Data Analyst", "Chief Financial Officer", "Designer"]
-_FIRST = "Anna Tom Priya Luis Mei Omar Greta Kofi Ines Jack Yuki Noor".split()
-_LAST = "Okafor Lindqvist Marsh Tanaka Duarte Haddad Novak Reyes Whitlock Chen".split()
-_BRANDS = "Alder Brightwell Corvid Dunlin Eastgate Fenwick Garnet Halcyon Ironbark Juniper".split()
-_TRADES = "Hardware Foods Trading Stationery Logistics Pharmacy Bakery Systems".split()
+_FIRST = ["Anna", "Tom", "Priya", "Luis", "Mei", "Omar", "Greta", "Kofi", "Ines", "Jack", "Yuki", "Noor"]
+_LAST = ["Okafor", "Lindqvist", "Marsh", "Tanaka", "Duarte", "Haddad", "Novak", "Reyes", "Whitlock", "Chen"]
+_BRANDS = ["Alder", "Brightwell", "Corvid", "Dunlin", "Eastgate", "Fenwick", "Garnet", "Halcyon", "Ironbark", "Juniper"]
+_TRADES = ["Hardware", "Foods", "Trading", "Stationery", "Logistics", "Pharmacy", "Bakery", "Systems"]
 
 
 def person(random: Random) -> str:

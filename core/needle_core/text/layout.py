@@ -1,5 +1,6 @@
 """A document as lines, figures, and values under labels, each with its place in the text."""
 
+import math
 import re
 from bisect import bisect_right
 from collections.abc import Iterator
@@ -61,6 +62,19 @@ class Entry(NamedTuple):
     figure: Figure | None = None  # The value, if it is a figure.
     is_bare: bool = True  # No unit or second figure goes with it.
     more: int = 0  # Where the block of lines under the label ends, if there is one.
+
+    @property
+    def number(self) -> float:
+        return self.figure.value if self.figure else math.nan
+
+    @property
+    def is_trailing(self) -> bool:
+        """Whether the label comes after the value."""
+        return self.start == self.value.start and bool(self.label.meaning)
+
+    @property
+    def is_amount(self) -> bool:
+        return self.figure is not None and self.figure.is_amount
 
 
 class Layout:

@@ -48,7 +48,7 @@ def find_table(layout: Layout, lines: Sequence[Span], is_taken: Callable[[Label]
     lines, later = _above_the_sums(layout, [line for line in lines if _WORDS.search(line.text)])
     open_lines = [line for line in lines if not _is_claimed(layout, line, is_taken)]
     found = [_ruled(layout, open_lines, mark) for mark in _CELL]
-    found += [_priced(layout, open_lines), _bulleted(layout, open_lines)]
+    found += [_priced(layout, open_lines), _counted(layout, open_lines), _bulleted(layout, open_lines)]
     best = max(filter(None, found), key=lambda table: len(table.rows) + len(table.header) / 2, default=None)
     if best is None:
         return None
@@ -73,7 +73,7 @@ def as_figure(layout: Layout, cell: Span) -> Figure | None:
 def _records(layout: Layout, lines: Sequence[Span], is_taken: Callable[[Label], bool]) -> Table | None:
     """Groups of labelled values, each opened by the same label. The labels are the header."""
     inside = (entry for entry in layout.labelled_texts if lines and lines[0].start <= entry.start < lines[-1].end)
-    entries = [entry for entry in inside if entry.start < entry.value.start and not is_taken(entry.label)]
+    entries = [entry for entry in inside if not entry.is_trailing and not is_taken(entry.label)]
     counts = Counter(entry.label for entry in entries)
     entries = list(dropwhile(lambda entry: counts[entry.label] < 2, entries))
     starts = [index for index, entry in enumerate(entries) if entry.label == entries[0].label]
@@ -210,7 +210,7 @@ def _priced(layout: Layout, lines: list[Span]) -> Table | None:
         start = body.start + (count.end() if count and has_count else 0)
         name = layout.span(start, figures[0].start, _BETWEEN.replace("()", ""))
         name = layout.span(name.start, name.end - len(re.sub(r".*?(\s[x(]|)$", r"\1", name.text[-2:])))
-        counted = Span(*layout.figures_in(body.start, start)[0][:3]) if has_count else Span("", start, start)
+        counted = layout.span(body.start, start, " \t\r\nx×")
         rows.append([counted, name, *figures])
     if not any(row[0].text for row in rows):
         rows = [row[1:] for row in rows]
@@ -234,6 +234,26 @@ def _titles(lines: list[Span], first: Span, width: int) -> list[str]:
     index = lines.index(first)
     titles = lines[index - 1].text.split() if index else []
     return titles if len(titles) == width > 2 and all(title.isalpha() for title in titles) else []
+
+
+def _counted(layout: Layout, lines: list[Span]) -> Table | None:
+    """Lines of a count and then words."""
+    rows = {}
+    for line in lines:
+        body = unbulleted(layout, line)
+        if count := _COUNT.match(body.text):
+            rows[line] = [
+                layout.span(body.start, body.start + count.end(), " \t\r\nx×"),
+                layout.span(body.start + count.end(), body.end),
+            ]
+    kept = list(rows)
+    return Table(kept, list(rows.values()), strays=_neighbours_alike(layout, lines, kept)) if len(kept) > 1 else None
+
+
+def _neighbours_alike(layout: Layout, lines: list[Span], rows: list[Span]) -> list[Span]:
+    """An item without a count has the bullet of the others, or follows them."""
+    beside = _neighbours(layout, lines, rows)
+    return [line for line in beside if BULLET.match(line.text) or line.start > rows[0].start]
 
 
 def _bulleted(layout: Layout, lines: list[Span]) -> Table | None:

@@ -8,13 +8,16 @@ from typing import Any
 import numpy as np
 
 from needle_core.engine.runtime import Floats
+from needle_core.models.embedder import Embedder
 from needle_core.pipeline.extraction.fields import Field, Found
 from needle_core.pipeline.extraction.reader import Reader, shares
-from needle_core.text.words import Span, keywords, split_identifier
+from needle_core.text.words import Span, keywords, split_identifier, words
 
 MAX_OPTIONS = 160
 MAX_CHUNKS = 4
 MAX_SCALE = 100
+ENCODER_WEIGHT = 15  # From a cosine to a log probability.
+ENGLISH_SHARE = 0.12  # Of a text's words, that are English articles, pronouns and the like.
 
 _VERDICTS = frozenset(keywords("rating stars score satisfaction sentiment quality"))
 _JUDGED = _VERDICTS | frozenset(
@@ -56,8 +59,10 @@ def judge(reader: Reader, field: Field) -> Found:
     if scale := _scale(field):
         return _on_a_scale(reader, field, scale)
     options = _options(field)
+    if field.label.means("languag") and (english := _english(reader.text, options)):
+        return Found(english)
     likelihoods = _likelihoods(reader, field, options)
-    chances = shares(likelihoods)
+    chances = shares(likelihoods + ENCODER_WEIGHT * _similarities(reader, field, options))
     # Options that the model would hardly write even together suggest that none fits.
     fitness = min(2 * float(np.exp(likelihoods).sum()), 1.0)
     return Found(options[int(chances.argmax())], confidence=float(chances.max()) * fitness)
@@ -91,7 +96,7 @@ def checked_choice(reader: Reader, field: Field, found: Found) -> Found:
 def _spelt_out(reader: Reader, field: Field) -> Found | None:
     """The one option that the text has word for word."""
     spelt = {option: _pattern(option) for option in field.options[:MAX_OPTIONS] if len(str(option)) > 3}
-    matches = {option: match for option, words in spelt.items() if (match := re.search(words, reader.text))}
+    matches = {option: match for option, form in spelt.items() if (match := re.search(form, reader.text))}
     founds = [Found(option, [field.evidence(Span(match[0], *match.span()))]) for option, match in matches.items()]
     return founds[0] if len(founds) == 1 else None
 
@@ -121,6 +126,25 @@ def _likelihoods(reader: Reader, field: Field, options: list[Any]) -> Floats:
     spread = [chunks[index] for index in sorted({*np.linspace(0, len(chunks) - 1, MAX_CHUNKS, dtype=int)})]
     asked, rivals = [replace(field, is_required=True)], [{field.name: option} for option in options]
     return np.mean([reader.compare(chunk.text, asked, rivals) for chunk in spread], axis=0)
+
+
+def _similarities(reader: Reader, field: Field, options: list[Any]) -> Floats:
+    """The encoder's second opinion. It knows which topic a word belongs to far better than a small decoder."""
+    if not reader.model.family.consults_encoder or not all(isinstance(option, str) for option in options):
+        return np.zeros(len(options), np.float32)
+    named = [" ".join(split_identifier(f"{option} {field.name}")) for option in options]
+    encoder = Embedder("minilm", reader.options.threads, reader.options.device)
+    vectors = encoder.embed([reader.around(0, len(reader.text)).text, *named])
+    return vectors[1:] @ vectors[0]
+
+
+def _english(text: str, options: list[Any]) -> Any:
+    """The option for English, if the text is plainly in it. A model takes a review of a paella to be in Spanish."""
+    own = words(text[:2_000])
+    is_english = sum(not word.is_content and len(word.text) > 2 for word in own) > ENGLISH_SHARE * len(own)
+    names_one = any(re.search(_pattern(option), text) for option in options if len(str(option)) > 3)
+    english = (option for option in options if str(option).lower() in ("english", "en"))
+    return next(english, None) if is_english and not names_one else None
 
 
 def _options(field: Field) -> list[Any]:

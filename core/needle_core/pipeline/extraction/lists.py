@@ -29,7 +29,7 @@ def tabled_list(reader: Reader, field: Field) -> Found | None:
     table = find_table(layout, section or layout.lines, lambda label: _is_taken(reader, field, label))
     has_columns = table is not None and (bool(table.header) or any(_has_amount(layout, row) for row in table.rows))
     if field.item.is_text and not has_columns:
-        lines = section or (_bare_list(layout, table) if is_general and is_the_only_list else [])
+        lines = section or (_bare_list(layout) if is_general and is_the_only_list else [])
         rows = [[unbulleted(layout, line)] for line in lines]
         table = Table(lines, rows, mark="\n") if lines else None
     if table is None:
@@ -191,14 +191,14 @@ def _is_taken(reader: Reader, field: Field, label: Label) -> bool:
     return any(other is not field and other.fit(label) > Fit.MENTION for other in reader.fields)
 
 
-def _bare_list(layout: Layout, table: Table | None) -> list[Span]:
+def _bare_list(layout: Layout) -> list[Span]:
     """Bullets, or a text of nothing but short lines."""
     bullets = [line for line in layout.lines if BULLET.match(line.text)]
     lines = layout.lines[1:] if layout.lines and layout.lines[0].text.endswith(":") else layout.lines
     is_bare = len(lines) > 1 and all(
         len(line.text.split()) <= 4 and not re.search("[,:.!?]", line.text) for line in lines
     )
-    return bullets or (lines if is_bare and table is None else [])
+    return bullets or (lines if is_bare else [])
 
 
 def _with_header(table: Table, parts: Sequence[Field]) -> Table:

@@ -35,11 +35,7 @@ def _figures(reader: Reader, items: Sequence[Evidence]) -> list[Span]:
     """If each item has a figure, any other figure of that kind may be an item's."""
     layout = reader.layout
     kinds = {figure.is_amount for item in items for figure in layout.figures_in(item.start, item.end + 1)}
-    return [
-        entry.value
-        for entry in layout.labelled_figures
-        if entry.figure and entry.figure.is_amount in kinds and not entry.label.is_known
-    ]
+    return [entry.value for entry in layout.labelled_figures if entry.is_amount in kinds and not entry.label.is_known]
 
 
 def _neighbours(reader: Reader, items: Sequence[Evidence]) -> list[Span]:

@@ -16,7 +16,7 @@ from needle_core.models.model import Model
 from needle_core.pipeline.extraction.excerpts import Excerpt, Sentences
 from needle_core.pipeline.extraction.fields import Field, Found, asking_for, fields_of
 from needle_core.text.layout import Figure, Layout
-from needle_core.text.words import Span
+from needle_core.text.words import Span, keywords
 from needle_core.types.answer import Answer
 from needle_core.types.conversation import Call, Conversation
 from needle_core.types.results import Finding, Proposal
@@ -93,8 +93,9 @@ class Reader:
             # Without a valid call nothing has been traced, so no value stands.
             findings = [each for each in proposal.findings if _is_under(each.argument, name) or not proposal.calls]
             is_decoded = value is not None and (value == given.get(name) or isinstance(value, list | dict))
-            found[name] = Found(value, evidence, findings, _probability(answer, name) if is_decoded else 1.0)
-            found[name].repairs = proposal.repairs
+            confidence = _probability(answer, name) if is_decoded else 1.0
+            written = _as_written(value, name, {each.argument: each.text for each in evidence})
+            found[name] = Found(written, evidence, findings, confidence, proposal.repairs)
         return found
 
 
@@ -102,6 +103,17 @@ def shares(log_probabilities: Floats) -> Floats:
     """Probabilities that add up to 1."""
     weights = np.exp(log_probabilities - log_probabilities.max())
     return weights / weights.sum()
+
+
+def _as_written(value: Any, path: str, quotes: dict[str, str]) -> Any:
+    """The gates let a word change its ending, which a copy from a document must not."""
+    if isinstance(value, dict):
+        return {key: _as_written(item, f"{path}.{key}", quotes) for key, item in value.items()}
+    if isinstance(value, list):
+        return [_as_written(item, f"{path}.{index}", quotes) for index, item in enumerate(value)]
+    quote = quotes.get(path, "")
+    is_bent = isinstance(value, str) and len(value) > len(quote) > 0 and value.startswith(quote)
+    return quote if is_bent and value[len(quote) :].isalpha() and keywords(value) == keywords(quote) else value
 
 
 def _is_under(path: str | None, name: str) -> bool:

@@ -23,6 +23,8 @@ from needle_core.types.results import Evidence, Proposal
 from needle_core.types.tool import Tool
 
 MAX_DOCUMENT_CHARACTERS = 200_000
+# From this confidence, a value that the model only gave when asked again is kept.
+SURE = 0.6
 
 Values = dict[str, Found]
 
@@ -64,7 +66,8 @@ def _by_model(reader: Reader, settled: Values) -> Values:
     sentences = reader.sentences
     chunks = sentences.chunks(sentences.all)
     if len(chunks) == 1:
-        return reader.ask(chunks, shown, ignoring=settled)[0]
+        values = reader.ask(chunks, shown, ignoring=settled)[0]
+        return values | _overlooked(reader, chunks[0], settled | values)
     leads = {field.name: _naming(reader, field) for field in wanted if not field.is_list}
     sought = [replace(field, is_required=False) for field in wanted if not leads.get(field.name)]
     parts = defaultdict[str, list[Found]](list)
@@ -80,6 +83,24 @@ def _by_model(reader: Reader, settled: Values) -> Values:
     in_turn = [sentences.all[0], *(each for row in zip_longest(*leads.values()) for each in row if each)]
     shown = [field for field in shown if not field.is_list]
     return reader.ask(sentences.chunks(in_turn)[:1], shown, ignoring=settled)[0] | lists
+
+
+def _overlooked(reader: Reader, text: Excerpt, values: Values) -> Values:
+    """Ask again for the optional fields that were left out, as required ones, which the model may decline to give."""
+    lacking = [field for field in reader.fields if not field.is_required and values[field.name].value is None]
+    lacking = [field for field in lacking if field.is_text or field.is_number or field.is_date]
+    if not (lacking and reader.model.family.declines_to_guess):
+        return {}
+    given = [field for field in reader.fields if values[field.name].places and not field.is_list]
+    asked = [replace(field, is_required=True) for field in reader.fields if field in lacking or field in given]
+    (again,) = reader.ask([text], asked, ignoring=[field.name for field in given])
+    taken, added = list(values.values()), {}
+    for name, found in sorted(again.items(), key=lambda pair: -pair[1].confidence):
+        is_new = not any(other.touches(place.start, place.end) for other in taken for place in found.places)
+        if found.places and is_new and not found.findings and found.confidence >= SURE:
+            added[name] = found
+            taken.append(found)
+    return added
 
 
 def _naming(reader: Reader, field: Field) -> list[Span]:

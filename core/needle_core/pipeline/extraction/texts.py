@@ -36,7 +36,7 @@ def checked_text(reader: Reader, field: Field, found: Found, others: Sequence[Fo
     """Hold the model's value against the labels. `others` are the values of the other fields."""
     entries, found = claims(reader, field), _trimmed(reader, field, found, others)
     if not entries:
-        return _where_it_belongs(reader, field, found)
+        return _unless_taken(reader, field, _where_it_belongs(reader, field, found), others)
     entry = entries[0]
     start, end = entry.value.start, max(entry.value.end, entry.more)
     is_shared = any(other.touches(start, end) for other in others)
@@ -90,16 +90,17 @@ def _issuer(reader: Reader, field: Field) -> Found | None:
 
 def _trimmed(reader: Reader, field: Field, found: Found, others: Sequence[Found]) -> Found:
     """A value does not include its sentence's full stop, nor another field's value after a comma."""
-    if not (field.is_text and isinstance(found.value, str) and found.places) or _runs_on(field):
+    if not (field.is_text and isinstance(found.value, str) and found.places):
         return found
     start = found.places[0].start
-    if not reader.text.startswith(found.value, start):
+    is_long = len(found.value.split()) > NAME_WORDS or "address" in field.label.meaning
+    if is_long or not reader.text.startswith(found.value, start):
         return found
     span = reader.layout.span(start, start + len(found.value))
     for place in (place for other in others for place in other.places if start < place.start < span.end):
         if reader.text[start : place.start].rstrip().endswith((",", "|", " -")):
             span = reader.layout.span(start, min(place.start, span.end), " ,|-")
-    if len(span.text.split()) <= NAME_WORDS and span.text.count(".") == 1:
+    if span.text.count(".") == 1 and not _runs_on(field):
         span = _without_full_stop(reader, span)
     return replace(found, value=span.text, evidence=[field.evidence(span)])
 
@@ -119,6 +120,15 @@ def _where_it_belongs(reader: Reader, field: Field, found: Found) -> Found:
         if is_its_name or (is_misplaced and reader.text.count(place.text) == 1):
             return found.doubted(field.doubt("contradicted", f"{place.text!r:.80} is not given as the {field.name}."))
     return found
+
+
+def _unless_taken(reader: Reader, field: Field, found: Found, others: Sequence[Found]) -> Found:
+    """Words that stand once are the value of one field: the one that is surer of them."""
+    surer = any(other.value == found.value and other.confidence > found.confidence for other in others)
+    if not (field.is_text and found.places and surer and reader.text.count(found.places[0].text) == 1):
+        return found
+    doubt = field.doubt("ambiguous", f"{found.value!r:.80} is given for both {field.name} and another field.")
+    return found.doubted(doubt) if field.is_required else Found(repairs=[f"Dropped {field.name}. {doubt.message}"])
 
 
 def _is_other_side(field: Field, label: Label) -> bool:
