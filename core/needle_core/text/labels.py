@@ -51,8 +51,8 @@ CURRENCY_CODES = "USD|EUR|GBP|CAD|AUD|NZD|CHF|JPY|CNY|INR|SGD|HKD|MYR|ZAR|SEK|NO
 _FINAL = re.compile(r"\b(grand|final|rounded|due|payable|to pay|after)\b")
 _ASIDES = re.compile(
     rf"""\b( (incl?|inclusive|including|with|after)[ ](of[ ])?(tax(es)?|vat|[ghs]st|discount|rounding|adj\w*)
-           | incl | inclusive | grand | final | gross | (net|nett|rounded)(?=[ ]total) | (?<=total[ ])rounded
-           | {CURRENCY_CODES.lower()} )\b""",
+           | (tax|vat|[ghs]st)[ ]incl(usive)? | incl | inclusive | grand | final | gross
+           | (net|nett|rounded)(?=[ ]total) | (?<=total[ ])rounded | {CURRENCY_CODES.lower()} )\b""",
     re.VERBOSE,
 )
 _OF_A_SUM = frozenset({"amount", *keywords("price cost value sum sales fee charges bill order")})
@@ -106,6 +106,7 @@ def read_label(text: str) -> Label:
     """Read a label, or a field's name."""
     parts = split_identifier(_MISREAD_O.sub("o", text).replace("#", " no "))
     plain = " ".join(part.lower() for part in parts if not part.isdigit())
+    plain = re.sub(r"(?<=vat|[ghs]st|tax)\d+", "", plain)
     phrase = " ".join(_ASIDES.sub(" ", plain).split())
     meaning = {match.lastgroup or "" for match in _PHRASES.finditer(phrase)}
     meaning |= {"company" if word == "compani" else word for word in keywords(_PHRASES.sub(" ", phrase))}

@@ -19,13 +19,13 @@ _FIGURE = re.compile(
     rf"""(?<![\w/$€£¥₹]) (?<!\w[-.]) (?<!\d[,:])
     (?P<minus> (?<!-)[-−] )? (?P<currency> (?:[A-Z]{{0,2}}[$€£¥₹] | (?:{CURRENCY_CODES})\.?) [ ]{{0,3}} )? (?P<inner>-)?
     (?P<digits> \d{{1,3}}(?:[ \u00a0\u202f]\d{{3}}){{1,4}},\d\d | \d{{1,20}}(?:[.,']\d{{1,20}}){{0,6}} | (?<!\.)\.\d\d )
-    (?![/\d]|[-.,:]\d|[ ]?%) (?: (?<=[.,]\d\d)(?P<after>-|[A-Z]\b) | (?![^\W\dx]|x\w) )
+    (?![/\d]|[-.,:]\d|[ ]?%) (?: (?<=[.,]\d\d)(?P<after>-|[A-Z]{1, 2}\b) | (?![^\W\dx]|x\w) )
     (?P<suffix> [ ]?(?:[€£](?![ ]?\d) | (?:{CURRENCY_CODES})\b(?![ .]?\d)) )?""",
     re.VERBOSE,
 )
 _LINE = re.compile(r"[^\s\ufeff](?:[^\r\n]*\S)?")
 _LETTERS = re.compile(r"[^\W\d_]{2}")
-_BREAK = re.compile(r"(?i)(?<!incl)(?<!excl)(?<!amt)(?<!adj)(?<!\bno)(?<!\.)[.;!?,]\s|\w:\s+(?=[^\W\d]{4})")
+_BREAK = re.compile(r"(?i)(?<!incl)(?<!excl)(?<!amt)(?<!adj)(?<!\bno)(?<![. ])[.;!?,]\s|\w:\s+(?=[^\W\d]{4})")
 _ASIDE = re.compile(r"\([^()]{0,30}[A-Za-z]{4}[^()]{0,30}\)")
 _UNIT = re.compile(r"[ -]?(?:[a-z]|['\"°]|[A-Z][A-Za-z]+\b(?![\w ]{0,20}:))")
 _SCALE = re.compile(r"(?i) ?(?:[kmb]|bn|thousand|million|billion|per|a|each)\b")
@@ -69,8 +69,8 @@ class Entry(NamedTuple):
 
     @property
     def is_trailing(self) -> bool:
-        """Whether the label comes after the value."""
-        return self.start == self.value.start and bool(self.label.meaning)
+        """Whether the label is a second one, which comes after the value."""
+        return self.start == self.value.start and not (self.figure and self.is_bare) and bool(self.label.meaning)
 
     @property
     def is_amount(self) -> bool:
@@ -140,6 +140,9 @@ class Layout:
             after = max(after, group[0].start - LABEL_CHARACTERS)
             start = max((each.end() for each in _BREAK.finditer(self.text, after, group[0].start)), default=after)
             label, after = read_label(self.text[start : group[0].start]), group[-1].end
+            rest = read_label(self.text[after : min(line.end, after + LABEL_CHARACTERS)])
+            if not label.meaning and rest.is_sum and not self.figures_in(after, line.end):
+                label = rest  # The amount came out of the scanner before its label.
             # A count may stand before an amount, unless the two could be one number with a space in it.
             amounts = [figure for figure in group if figure.is_amount]
             is_alone = len(group) == 1 or (amounts == group[-1:] and not re.match(r"\d{3}", amounts[0].text))

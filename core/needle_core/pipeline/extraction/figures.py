@@ -72,7 +72,7 @@ def _claims(reader: Reader, field: Field) -> list[Entry]:
 
 
 def _held_to_the_sums(reader: Reader, field: Field, found: Found, entry: Entry) -> Found:
-    if not field.label.means("total") or found.findings or not entry.is_amount:
+    if not field.label.means("total") or found.findings:
         return found
     objection = Sums(reader.layout).objection(entry, is_labelled=field.fit(entry.label) > Fit.MENTION)
     message = f"The {field.name} may not be {entry.value.text}: {objection}."

@@ -69,9 +69,12 @@ def _by_model(reader: Reader, settled: Values) -> Values:
         values = reader.ask(chunks, shown, ignoring=settled)[0]
         return values | _overlooked(reader, chunks[0], settled | values)
     leads = {field.name: _naming(reader, field) for field in wanted if not field.is_list}
-    sought = [replace(field, is_required=False) for field in wanted if not leads.get(field.name)]
+    unsought = [*settled, *(name for name, sentences in leads.items() if sentences)]
+    optional = [replace(field, is_required=False) for field in shown]
     parts = defaultdict[str, list[Found]](list)
-    for answer in reader.ask(chunks, sought) if sought or not wanted else ():
+    for answer in (
+        reader.ask(chunks, optional, ignoring=unsought) if len(unsought) < len(reader.fields) or not wanted else ()
+    ):
         for name, found in answer.items():
             parts[name].append(found)
     lists = {field.name: joined(field, parts.pop(field.name, ())) for field in wanted if field.is_list}
@@ -81,8 +84,7 @@ def _by_model(reader: Reader, settled: Values) -> Values:
     if wanted and len(lists) == len(wanted):
         return lists
     in_turn = [sentences.all[0], *(each for row in zip_longest(*leads.values()) for each in row if each)]
-    shown = [field for field in shown if not field.is_list]
-    return reader.ask(sentences.chunks(in_turn)[:1], shown, ignoring=settled)[0] | lists
+    return reader.ask(sentences.chunks(in_turn)[:1], shown, ignoring=[*settled, *lists])[0] | lists
 
 
 def _overlooked(reader: Reader, text: Excerpt, values: Values) -> Values:

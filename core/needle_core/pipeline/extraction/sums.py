@@ -1,6 +1,7 @@
 """A bill's figures add up, which tells its total from its other totals, and shows when one was misread."""
 
 import re
+from bisect import bisect_right
 from collections.abc import Sequence
 from functools import cached_property
 from itertools import pairwise, product
@@ -10,76 +11,97 @@ from needle_core.text.layout import Entry, Layout
 # The most figures between two totals that may explain their difference.
 MAX_ADJUSTMENTS = 6
 ROUNDING = 0.05
+_CHANGE = re.compile(r"(?i)\bchange\b")
+_END_OF_ROW = re.compile(r" ?\w{0,2} *(?:[\r\n]|$)")
 
 
 class Sums:
     def __init__(self, layout: Layout) -> None:
         self.layout = layout
-        # Each figure once, under the words before it.
         self.amounts = [entry for entry in layout.labelled_figures if entry.is_amount and not entry.is_trailing]
-        self.payments = [entry for entry in self.amounts if entry.label.meaning - {"total", "number"} == {"paid"}]
+        self.payments = list(filter(_is_payment, self.amounts))
 
     @cached_property
-    def price(self) -> float | None:
-        """The payment less the change, if there is one of each."""
-        changes = [entry for entry in self.amounts if entry.label.means("change")]
-        tendered = [entry for entry in self.payments if changes and entry.start < changes[0].start and entry.number]
-        if len({abs(entry.number) for entry in changes}) != 1 or not tendered:
+    def settlement(self) -> tuple[Entry, float] | None:
+        """A payment, and what it paid for once the change is taken off.
+
+        In a tilted scan the amounts slip past their labels, so a line either way will do if the result is on the bill.
+        """
+        lines = [self._line(match.start()) for match in _CHANGE.finditer(self.layout.text)]
+        given = [entry for entry in self.amounts if entry.number or entry.label.means("change")]
+        pairs = [(payment, change) for payment, change in pairwise(given) if payment.number]
+        labelled = [pair for pair in pairs if _is_payment(pair[0]) and pair[1].label.means("change")]
+        near = [pair for pair in pairs for line in lines[:3] if abs(self._line(pair[1].value.start) - line) <= 1]
+        prices = [(payment, abs(payment.number) - abs(change.number)) for payment, change in (*labelled, *near[::-1])]
+        if len(labelled) > 1:  # Several bills.
             return None
-        return abs(tendered[-1].number) - abs(changes[0].number)
+        return next((each for each in prices if self._equal_before(*each)), prices[0] if labelled else None)
 
     def totals(self, claims: Sequence[Entry], is_owed: bool) -> list[Entry]:
         """Of the figures labelled as totals, those that stand. `is_owed` asks for what is left to pay."""
         claims = [entry for entry in claims if entry.is_amount] or claims  # The others count things.
-        if self.payments and not is_owed:
-            claims = [entry for entry in claims if entry.start < self.payments[-1].start] or claims
+        if not is_owed:
+            end = self.payments[-1].start if self.payments else 0
+            claims = [entry for entry in claims if entry.start < end] or claims
             if paid := self._paid(claims):
                 return paid
         # A total that is only stated again keeps a label such as "grand total".
-        stale = [
+        stale = {
             earlier
             for earlier, later in pairwise(claims)
             if self._leads_to(earlier, later) and not (earlier.label.is_final and earlier.number == later.number)
-        ]
+        }
         return [entry for entry in claims if entry not in stale]
 
     def objection(self, total: Entry, is_labelled: bool) -> str | None:
         """Say how the other figures speak against a total, if they do."""
-        if self.price is not None:
-            is_near = abs(self.price - total.number) < ROUNDING
-            return None if is_near else f"the payment less the change is {self.price:.2f}"
-        if any(_is_close(abs(entry.number), total.number) for entry in self.payments if entry.start > total.start):
-            return None
         before = [entry for entry in self.amounts if entry.value.start < total.value.start]
-        after = self.amounts[len(before) + 1 :][: MAX_ADJUSTMENTS + 1]
-        for later in (entry for entry in after if entry.is_bare and entry not in self.payments):
+        after = [entry for entry in self.amounts if entry.value.start > total.value.start]
+        if self.settlement and abs(self.settlement[1] - total.number) >= ROUNDING:
+            return f"the payment less the change is {self.settlement[1]:.2f}"
+        is_paid = bool(self.settlement) or any(
+            _is_close(abs(each.number), total.number) for each in after if _is_payment(each)
+        )
+        if larger := self._larger(total, before if is_paid else self.amounts):
+            return f"{larger.value.text} is more"
+        if is_paid:
+            return None
+        for later in (entry for entry in after[: MAX_ADJUSTMENTS + 1] if entry.is_bare and not _is_payment(entry)):
             is_rounded = abs(later.number - total.number) < ROUNDING
             if not _is_close(later.number, total.number) and (is_rounded or self._leads_to(total, later)):
                 return f"the figures after it come to {later.value.text}"
         if after and after[0].number and after[0].label.means("rounding", "discount") and not total.label.is_final:
             return f"it is adjusted by {after[0].value.text}"
         sums = [entry for entry in before if entry.label.is_sum]
-        if any(entry.label.means("subtotal") and self._leads_to(entry, total) for entry in sums):
-            return None
-        if not is_labelled and sums and "\n" in self.layout.text[sums[-1].start : total.value.start]:
-            return "no label says so"
-        is_reduced = any(entry.number < 0 or "discount" in entry.label.meaning for entry in before)
-        rows = (entry for entry in before if re.match(r" ?\w{0,2}[\r\n]", self.layout.text[entry.value.end :][:4]))
-        larger = next((entry for entry in rows if entry.number > total.number + ROUNDING), None)
-        return f"{larger.value.text} above it is more" if larger and not is_reduced else None
+        is_derived = any(entry.label.means("subtotal") and self._leads_to(entry, total) for entry in sums)
+        is_among_sums = bool(sums) and self._line(sums[-1].value.start) != self._line(total.value.start)
+        return "no label says so" if is_among_sums and not (is_labelled or is_derived) else None
 
     def _paid(self, claims: Sequence[Entry]) -> list[Entry]:
         """The totals that were paid. Failing those, what was paid may follow them under a misread label."""
-        last = self.payments[-1]
-        price = abs(last.number) if self.price is None else self.price
-        equal = [entry for entry in self.amounts if _is_close(entry.number, price) and entry.start < last.start]
-        equal = [entry for entry in equal if entry not in self.payments]
-        later = [entry for entry in equal if not claims or entry.start > claims[-1].start]
-        if self.price is None:  # With no change, the payment may be of a part only.
-            later = [entry for entry in later if claims and self._leads_to(claims[-1], entry)]
-        if paid := [entry for entry in equal if entry in claims]:
-            return paid
-        return later[-1:]
+        if self.settlement:
+            equal = self._equal_before(*self.settlement)
+            later = [entry for entry in equal if not claims or entry.start > claims[-1].start]
+        else:  # With no change, the payment may be of a part only.
+            equal = [entry for last in self.payments[-1:] for entry in self._equal_before(last, abs(last.number))]
+            equal = equal if len(self.payments) == 1 or len({entry.number for entry in claims}) == 1 else []
+            later = [entry for entry in equal if claims and self._follows_from(claims[-1], entry)]
+        claimed = set(claims)
+        return [entry for entry in equal if entry in claimed] or later[-1:]
+
+    def _larger(self, total: Entry, entries: Sequence[Entry]) -> Entry | None:
+        """A row of the bill that is more than its total, even with every reduction taken off."""
+        reductions = (each for each in self.amounts if each.number < 0 or "discount" in each.label.meaning)
+        most = abs(total.number) + sum(abs(each.number) for each in reductions) + ROUNDING
+        rows = (entry for entry in entries if _END_OF_ROW.match(self.layout.text, entry.value.end))
+        return next((entry for entry in rows if entry.number > most and not _is_payment(entry)), None)
+
+    def _equal_before(self, payment: Entry, price: float) -> list[Entry]:
+        earlier = (entry for entry in self.amounts if entry.value.start < payment.value.start)
+        return [entry for entry in earlier if price > 0 and _is_close(entry.number, price)]
+
+    def _follows_from(self, earlier: Entry, later: Entry) -> bool:
+        return earlier.start < later.start and self._leads_to(earlier, later)
 
     def _leads_to(self, earlier: Entry, later: Entry) -> bool:
         """Whether the figures between two, such as a tax or a rounding, make up their difference."""
@@ -89,6 +111,13 @@ class Sums:
             return False
         sums = map(sum, product(*((-entry.number, 0, entry.number) for entry in between)))
         return any(_is_close(later.number - earlier.number, each) for each in sums)
+
+    def _line(self, offset: int) -> int:
+        return bisect_right(self.layout.lines, offset, key=lambda line: line.start)
+
+
+def _is_payment(entry: Entry) -> bool:
+    return entry.label.meaning - {"total", "number"} == {"paid"}
 
 
 def _is_close(one: float, other: float) -> bool:
