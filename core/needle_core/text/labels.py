@@ -20,6 +20,7 @@ _SYNONYMS = {
     "paid": r"(cash )?(tender(ed)?|received)|payment|deposit|cash|visa|master(card)?|amex|(credit|debit)( card)?|card",
     "quantity": r"qty|(no of |number of )?items( sold)?|item s|item count|pcs",
     "amount": r"amt",
+    "price": r"(unit|u) (price|cost)|price each",
     "vendor": r"seller|supplier|merchant|issuer|(sold|billed|issued) by|remit to|store|shop",
     "customer": r"buyer|client|(bill|billed|sold|invoice|invoiced|issued) to",
     "sender": r"^from$",
@@ -56,6 +57,7 @@ _ASIDES = re.compile(
     re.VERBOSE,
 )
 _OF_A_SUM = frozenset({"amount", *keywords("price cost value sum sales fee charges bill order")})
+_COUNT = re.compile(r"\(\d+ \w+\)")
 _MISREAD_O = re.compile(r"(?<=[A-Za-z])0(?=[A-Za-z])")
 
 
@@ -104,7 +106,8 @@ class Label:
 @lru_cache(maxsize=4096)
 def read_label(text: str) -> Label:
     """Read a label, or a field's name."""
-    parts = split_identifier(_MISREAD_O.sub("o", text).replace("#", " no "))
+    text = _MISREAD_O.sub(lambda zero: "O" if zero.string[zero.end()].isupper() else "o", text)
+    parts = split_identifier(_COUNT.sub(" ", text).replace("#", " no "))
     plain = " ".join(part.lower() for part in parts if not part.isdigit())
     plain = re.sub(r"(?<=vat|[ghs]st|tax)\d+", "", plain)
     phrase = " ".join(_ASIDES.sub(" ", plain).split())

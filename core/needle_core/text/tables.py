@@ -20,7 +20,7 @@ _CELL = {  # By what parts the cells, likeliest first.
     "  ": r"\S+(?: \S+)*",
     " - ": r"(?:(?! [-–—] )(?<! (?=[-–—] )).)+",
 }
-_BETWEEN = " \t\r\n.:@=*×–—-,()"
+_BETWEEN = " \t\r\n.:@=*×–—-,"
 _FILLER = re.compile(r"(?i)[\s.:@=*×–—,()|-]*(?:(?:x|ea|each|at|pcs?)\b[\s.:@=*×–—,()|-]*)*")
 _TAX_CODE = re.compile(r"[\s.,;)|*]*(?:[A-Z]{1,2}|each|ea)?[\s.*]*")
 _COUNT = re.compile(r"\d{1,3}(?: ?[x×])?\s+")
@@ -205,13 +205,13 @@ def _priced(layout: Layout, lines: list[Span]) -> Table | None:
     counts = [_COUNT.match(body.text) for body in bodies]
     rows = []
     for line, body, count in zip(kept, bodies, counts, strict=True):
-        figures = [Span(*figure[:3]) for figure in endings[line][-width:]]
+        cells = [Span(*figure[:3]) for figure in endings[line][-width:]]
         has_count = count is not None and (all(counts) or not count[0].strip().isdigit())
         start = body.start + (count.end() if count and has_count else 0)
-        name = layout.span(start, figures[0].start, _BETWEEN.replace("()", ""))
-        name = layout.span(name.start, name.end - len(re.sub(r".*?(\s[x(]|)$", r"\1", name.text[-2:])))
+        name = layout.span(start, cells[0].start, _BETWEEN)
+        name = layout.span(name.start, name.start + len(name.text.removesuffix(" x").removesuffix(" (")))
         counted = layout.span(body.start, start, " \t\r\nx×")
-        rows.append([counted, name, *figures])
+        rows.append([counted, name, *cells])
     if not any(row[0].text for row in rows):
         rows = [row[1:] for row in rows]
     beside += [line for line in kept if sum(each.is_amount for each in endings[line]) > width]

@@ -161,8 +161,9 @@ def _scale(field: Field) -> Sequence[int]:
     described = re.search(r"\b(\d) ?(?:to|-|–|and) ?(\d{1,3})\b", field.schema.get("description", ""))
     low, high = map(int, described.groups()) if described else (None, None)
     low, high = field.schema.get("minimum", low), field.schema.get("maximum", high)
-    is_bounded = field.is_number and low is not None and high is not None and 1 <= high - low <= MAX_SCALE
-    return range(round(low), round(high) + 1) if is_bounded else ()
+    if not field.is_number or low is None or high is None or not 1 <= high - low <= MAX_SCALE:
+        return ()
+    return range(round(low), round(high) + 1)
 
 
 def _is_verdict(field: Field) -> bool:

@@ -30,7 +30,7 @@ class Reader:
         self.layout, self.fields = Layout(text), fields_of(tool, tool.parameters)
         self.answers: list[Answer] = []
         self.faults: list[Finding] = []  # Those of no one field, such as an answer that was cut short.
-        self._checked: dict[tuple[Field, str], Proposal] = {}
+        self._as_stated: set[tuple[Field, str, str]] = set()  # The currencies and units that need no converting.
 
     @cached_property
     def sentences(self) -> Sentences:
@@ -58,13 +58,15 @@ class Reader:
     def copy(self, field: Field, figure: Figure, unit: str = "") -> Found:
         """Take a figure as a field's value. The gates convert it if the field is in another unit."""
         value = int(figure.value) if figure.value.is_integer() else figure.value
-        stated = f"{''.join(re.findall('[$€£¥₹]', figure.text))}{value} {unit}".strip()
-        if (field, stated) not in self._checked:
-            answer = Answer((Call(self.tool.name, {field.name: value}),), confidence=1.0)
-            self._checked[field, stated] = self._review(answer, stated, [replace(field, is_required=True)])
-        checked = self._checked[field, stated]
+        found, currency = Found(value, [field.evidence(Span(*figure[:3]))]), re.sub("[^$€£¥₹]", "", figure.text)
+        if (field, currency, unit) in self._as_stated:
+            return found
+        answer = Answer((Call(self.tool.name, {field.name: value}),), confidence=1.0)
+        checked = self._review(answer, f"{currency}{value} {unit}".strip(), [replace(field, is_required=True)])
+        if value and checked.calls == list(answer.calls) and not checked.findings:
+            self._as_stated.add((field, currency, unit))
         value = checked.calls[0].arguments.get(field.name, value) if checked.calls else value
-        return Found(value, [field.evidence(Span(*figure[:3]))], checked.findings, repairs=checked.repairs)
+        return replace(found, value=value, findings=checked.findings, repairs=checked.repairs)
 
     def _answers(self, texts: list[str], tool: Tool) -> list[Answer]:
         conversations = [Conversation(text, system=self.system) for text in texts]
