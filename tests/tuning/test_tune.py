@@ -9,7 +9,7 @@ import safetensors.numpy
 import torch
 from tokenizers import ByteLevelBPETokenizer
 
-from needle_adapters import InputError, ModelError, Needle, tune
+from needle_adapters import InputError, ModelError, Needle, Router, tune
 from needle_core.decoding.prompts.compact import tool_text
 from needle_core.engine.formats.cact import read_archive
 from needle_core.engine.formats.checkpoint import read_float_checkpoint, read_quantized, write_quantized
@@ -86,6 +86,8 @@ def assert_scored_and_calibrated_as_stored(tuned):
 def test_a_tuned_needle_is_a_standard_archive_that_knows_the_examples(examples, tmp_path):
     tuned = tune(examples, tmp_path / "new" / "house.cact", model=TINY, **QUICK | {"epochs": 4, "learning_rate": 5e-3})
     assert (tuned.before.accuracy, tuned.after.accuracy) == ((0, 8), (8, 8))
+    assert not any(each.proposal.findings for each in tuned.after.outcomes)  # Though no request states its values.
+    assert Router().judge(Needle(TOOLS, tuned.path)("brew the tea")).action == "execute"
     assert "100.0% (8 of 8)" in str(tuned) and "no better" not in str(tuned)
     assert sorted(path.name for path in tuned.path.parent.iterdir()) == ["house.cact", "house.calibration.json"]
     assert_scored_and_calibrated_as_stored(tuned)

@@ -32,8 +32,8 @@ def test_a_threshold_meant_for_a_confidence_head_is_not_inherited():
 
 @pytest.mark.parametrize(
     ("groups", "execute_from"),
-    [([(0.999, 50, 0)], 0.9), ([(0.999, 25, 25)], 0.99), ([(0.999, 400, 0), (0.3, 1, 2)], 0.5)],
-    ids=["no less sure call was seen", "sure and wrong", "never when more likely wrong"],
+    [([(0.999, 50, 0)], 0.9), ([(0.93, 50, 0)], 0.9), ([(0.999, 25, 25)], 0.99), ([(0.999, 400, 0), (0.3, 1, 2)], 0.5)],
+    ids=["no less sure call was seen", "less sure, but right", "sure and wrong", "never when more likely wrong"],
 )
 def test_the_threshold_stays_within_what_the_examples_show(groups, execute_from):
     assert calibrated(held(*groups), FOR_A_HEAD).execute_from == execute_from

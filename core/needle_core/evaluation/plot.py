@@ -49,7 +49,7 @@ def kept_table(kept: Sequence[Kept]) -> str:
 
 
 def kept_svg(kept: Sequence[Kept]) -> str:
-    parts = []
+    parts: list[str] = []
     for index, each in enumerate(kept):
         parts += _bar(each, _LEFT + _WIDTH * (index + 0.5) / len(kept))
     for index, (name, colour) in enumerate(_PARTS):

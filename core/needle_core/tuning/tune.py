@@ -10,12 +10,12 @@ from random import Random
 from typing import Any
 
 from needle_core.agent.needle import Needle
-from needle_core.engine.hub.store import ModelName, calibration_beside
+from needle_core.engine.hub.store import ModelName
 from needle_core.evaluation.report import Report, evaluate
-from needle_core.gates.confidence import calibration_of, save_calibration
+from needle_core.gates.confidence import calibration_of
 from needle_core.models.loading import load_model, torch_backend
 from needle_core.tuning.destination import check_place, staged
-from needle_core.tuning.tune_calibration import calibrated, judged
+from needle_core.tuning.tune_calibration import calibrate
 from needle_core.types.calibration import Calibration
 from needle_core.types.errors import InputError
 
@@ -100,11 +100,9 @@ def tune(
             tuning = LlamaTuning(base.path, rank, seed, training_device)
         fit(tuning, steps, rate, checkpoint, progress)
         tuning.export(draft)
-        after = evaluate(Needle(model=draft, threads=threads), held, progress=progress)
-        calibration = calibrated(after, prior=calibration_of(base))
-        save_calibration(calibration, calibration_beside(draft))
+        after, calibration = calibrate(draft, calibration_of(base), trained, held, threads, progress)
     checkpoint.path.unlink(missing_ok=True)
-    return Tuned(output, before, judged(after, calibration), calibration)
+    return Tuned(output, before, after, calibration)
 
 
 def _check_settings(validation: object, epochs: object, rank: object, rate: object, seed: object) -> None:

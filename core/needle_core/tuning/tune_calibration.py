@@ -1,18 +1,45 @@
-"""A tuned model's own confidence and thresholds. Its base's were chosen for other weights, or on another scale."""
+"""A tuned model's own calibration. Its base's was fitted to other weights, and knows none of its conventions."""
 
 import math
+from collections.abc import Sequence
 from dataclasses import replace
+from pathlib import Path
 
+from needle_core.agent.needle import Needle
+from needle_core.engine.hub.store import calibration_beside
 from needle_core.evaluation.calibration import fit_confidence
-from needle_core.evaluation.report import Report
+from needle_core.evaluation.examples import Example
+from needle_core.evaluation.report import Report, evaluate
+from needle_core.gates.confidence import save_calibration
 from needle_core.gates.router import Router
+from needle_core.gates.taught import learn
+from needle_core.models.loading import load_model
+from needle_core.tools.definitions import as_tools
 from needle_core.types.calibration import Calibration
 
 # The share of requests on which a wrong call may run unasked, and on which a wrong read-only one may.
 WRONG_ACTS, WRONG_READS = 0.02, 0.05
 LOWEST = 0.5  # The fitted confidence is a chance of being right, and a call that is more likely wrong never runs.
-SURE = 0.9  # Where no held-out call is less sure, it stands for the least sure one.
+SURE = 0.9  # Only wrong answers, and not a lack of right ones, put a threshold above this.
 HIGHEST = 0.99
+
+
+def calibrate(
+    path: Path,
+    prior: Calibration,
+    trained: Sequence[Example],
+    held: Sequence[Example],
+    threads: int | None,
+    progress: bool,
+) -> tuple[Report, Calibration]:
+    """Score the model at `path` with what it was taught as evidence, and save its calibration beside it."""
+    model = replace(load_model(path, threads=threads), calibration_path=(file := calibration_beside(path)))
+    taught = learn((example.conversation, as_tools(example.tools), example.calls) for example in trained)
+    prior = replace(prior, model=model.name, digest=model.digest, taught=prior.taught | taught)
+    save_calibration(prior, file)  # The gates read it from there.
+    report = evaluate(Needle(model=model, threads=threads), held, progress=progress)
+    save_calibration(calibration := calibrated(report, prior), file)
+    return judged(report, calibration), calibration
 
 
 def calibrated(held: Report, prior: Calibration) -> Calibration:
@@ -39,7 +66,9 @@ def _threshold(report: Report, wrong_share: float) -> float:
     expected, counted = 0.0, 0
     for point in report.curve:
         expected, counted = expected + (1 - point.threshold) * (point.error.whole - counted), point.error.whole
-        if max(point.error.part, expected) > allowed:
+        if point.error.part > allowed:
             return max(min(threshold, HIGHEST), LOWEST)
+        if expected > allowed and point.threshold < SURE:
+            break
         threshold = math.floor(100 * point.threshold) / 100
     return max(min(threshold, SURE), LOWEST)

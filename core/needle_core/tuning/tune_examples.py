@@ -17,6 +17,7 @@ from needle_core.evaluation.examples import JOURNAL, Example, read_examples
 from needle_core.evaluation.labels import without_nulls
 from needle_core.gates.form import check_form
 from needle_core.models.model import Model
+from needle_core.text.system_text import with_date_fact
 from needle_core.tools.definitions import as_schema, as_tools
 from needle_core.tools.descriptions import with_listed_options
 from needle_core.tools.schemas import compact_json
@@ -106,9 +107,10 @@ def as_samples(model: Model, examples: Sequence[Example], threads: int | None) -
     samples, limit = [], min(model.runtime.max_tokens, MAX_EXAMPLE_TOKENS)
     for example in examples:
         tools = tuple(map(with_listed_options, as_tools(example.tools)))
-        (ranking,) = shortlists(model, [example.conversation], tools, threads, "cpu")
+        dated = replace(example.conversation, system=with_date_fact(example.conversation.system))
+        (ranking,) = shortlists(model, [dated], tools, threads, "cpu")
         listed = _with_called(ranking.tools, tools, example)
-        shown, conversation = presented(listed) if ranking.is_cut else listed, focused(example.conversation)
+        shown, conversation = presented(listed) if ranking.is_cut else listed, focused(dated)
         # Needle writes prose only after results, and only a line of it.
         reply = example.reply if conversation.request is None and len(example.reply) <= REPLY_CHARACTERS else ""
         answer = Turn(conversation.request, example.calls, reasoning=example.reasoning, reply=reply)
