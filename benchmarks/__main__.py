@@ -3,20 +3,21 @@
 import argparse
 import tempfile
 from collections.abc import Callable, Iterator
+from importlib import import_module
 from itertools import chain
 from pathlib import Path
+from types import ModuleType
 
 from llvmlite import binding
 
-from benchmarks import chart, embedding_speed, needle_speed, overheads, process_speed, smollm_speed
 from benchmarks.limits import measure_limits
-from benchmarks.timing import HEADER, Row
+from benchmarks.timing import Across, Row
 from needle_core.engine.formats.cact import write_archive
 from needle_core.engine.native.cpu import host_cpu
 from needle_core.engine.native.team import thread_count
 from recipes import random_needle
 
-SECTIONS = ("needle3", "needle2", "smollm2", "overheads", "growth", "minilm", "process")
+SECTIONS = ("needle3", "needle2", "smollm2", "catalogues", "features", "overheads", "minilm", "process")
 
 
 def main(folder: Path) -> None:
@@ -36,27 +37,35 @@ def main(folder: Path) -> None:
 
     limits = measure_limits(threads)
     integers, floats, memory = (f"{rate / 1e6:.0f}" for rate in limits)
-    print(f"{binding.get_host_cpu_name()}, {host_cpu().path}, {threads} threads.")
-    print(f"Each second at best: {integers} billion integer")
-    print(f"or {floats} billion float multiply-adds, and {memory} GB from memory.\n\n{HEADER}")
-    sections: dict[str, Callable[[], Iterator[Row]]] = {
+    print(f"{binding.get_host_cpu_name()}, {host_cpu().path}, {threads} threads. Each second at best:")
+    print(f"{integers} billion integer or {floats} billion float multiply-adds, and {memory} GB from memory.")
+    sections: dict[str, Callable[[], Iterator[Row | Across]]] = {
         "needle3": lambda: chain(
-            needle_speed.network_rows(archive("needle3"), threads, limits),
-            needle_speed.request_rows(archive("needle3"), threads),
+            _part("needle").network_rows(archive("needle3"), threads, limits),
+            _part("needle").request_rows(archive("needle3"), threads),
         ),
-        "needle2": lambda: needle_speed.network_rows(archive("needle2"), threads, limits),
-        "smollm2": lambda: smollm_speed.request_rows(folder, threads),
-        "overheads": lambda: overheads.overhead_rows(threads),
-        "growth": lambda: smollm_speed.growth_rows(threads),
-        "minilm": lambda: embedding_speed.embedding_rows(threads, limits),
-        "process": lambda: process_speed.process_rows(archive("needle3"), folder),
+        "needle2": lambda: _part("needle").network_rows(archive("needle2"), threads, limits),
+        "smollm2": lambda: _part("smollm").request_rows(folder, threads),
+        "catalogues": lambda: _part("catalogue").catalogue_rows(threads),
+        "features": lambda: _part("feature").feature_rows(folder, threads),
+        "overheads": lambda: _part("overhead").overhead_rows(threads),
+        "minilm": lambda: _part("embedding").embedding_rows(threads, limits),
+        "process": lambda: _part("process").process_rows(archive("needle3"), folder),
     }
     rows = []
-    for row in chain.from_iterable(sections[name]() for name in options.only):
-        print(row.markdown(), flush=True)
-        rows.append(row)
+    for name in options.only:
+        for index, row in enumerate(sections[name]()):
+            print(f"\n{name}\n\n{row.header}\n" * (index == 0) + row.markdown(), flush=True)
+            rows.append(row)
     if options.chart:
-        chart.draw(rows, options.chart)
+        from benchmarks.chart import draw
+
+        draw([row for row in rows if isinstance(row, Row)], options.chart)
+
+
+def _part(name: str) -> ModuleType:
+    """Import a part only when it runs, so that it needs no other part's peers."""
+    return import_module(f"benchmarks.{name}_speed")
 
 
 if __name__ == "__main__":

@@ -69,6 +69,7 @@ class LlamaCpp:
     def __init__(self, path: Path, model: Model, tools: list[dict[str, Any]], threads: int) -> None:
         self._engine = llama_cpp.Llama(str(path), n_ctx=2048, n_threads=threads, n_threads_batch=threads, verbose=False)
         self._vocabulary, self._tools = model.vocabulary, as_tools(tools)
+        self._format = format_for(model.family, model.vocabulary)
         calls = [
             {
                 "properties": {"name": {"const": t["name"]}, "arguments": t["parameters"]},

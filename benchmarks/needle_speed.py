@@ -15,6 +15,7 @@ from needle_adapters import Needle
 from needle_core.decoding.prefix_cache import PREFIXES
 from needle_core.engine.formats.cact import read_archive
 from needle_core.engine.networks.needle import NeedleNetwork
+from needle_core.types.conversation import Conversation
 
 _CATALOGUE = json.dumps(TOOLS, separators=(",", ":"))
 _DECODED = 128
@@ -62,8 +63,11 @@ def request_rows(path: Path, threads: int) -> Iterator[Row]:
     work = f"Needle 3, request of {proposal.input_tokens} tokens and answer of {written}, nothing cached"
     yield Row(work, median_of(lambda: (PREFIXES.clear(), needle(REPLAYED_REQUEST))), "ms", "needle-rs", theirs)
     for name, ask in interfaces(model, threads).items():
-        yield Row(f"The same with the tools cached, `{name}`", median_of(lambda ask=ask: ask(REPLAYED_REQUEST), 31))
-    loop = median_of(lambda: [needle(REPLAYED_REQUEST) for _ in range(64)], 1)
+        yield Row(
+            f"The same with the tools cached, `{name}`",
+            median_of(lambda ask=ask: ask(Conversation(REPLAYED_REQUEST)), 31),
+        )
+    loop = median_of(lambda: [needle(REPLAYED_REQUEST) for _ in range(64)], 3)
     yield Row(
         "Needle 3, `batch` of 64", median_of(lambda: needle.batch([REPLAYED_REQUEST] * 64), 3), "ms", "a loop", loop
     )

@@ -9,9 +9,11 @@ from pathlib import Path
 
 from benchmarks.timing import Row, median_of, milliseconds
 from benchmarks.workloads import REPLAYED_REQUEST, TOOLS
+from needle_core.engine.hub.store import locate
 
 _SERVE = """
 import sys, time
+from benchmarks.timing import peak_megabytes
 from benchmarks.workloads import REPLAYED_ANSWER, REPLAYED_REQUEST, TOOLS
 from needle_adapters import Needle
 from benchmarks.replay import replaying
@@ -20,8 +22,16 @@ needle(REPLAYED_REQUEST)
 started = time.perf_counter()
 for _ in range(100):
     needle(REPLAYED_REQUEST)
-peak = next(line for line in open("/proc/self/status") if line.startswith("VmHWM"))
-print(10 * (time.perf_counter() - started), int(peak.split()[1]) / 1024)
+print(10 * (time.perf_counter() - started), peak_megabytes())
+"""
+_EMBED = """
+from benchmarks.timing import milliseconds, peak_megabytes
+from benchmarks.workloads import prose
+from needle_adapters import Embedder
+embedder, text = Embedder(), (prose(2000) * 200)[:2_000_000]
+embedder.embed([text[:20_000]])
+short = peak_megabytes()
+print(short, milliseconds(lambda: embedder.embed([text])), peak_megabytes())
 """
 
 
@@ -40,6 +50,7 @@ def process_rows(needle3: Path, folder: Path) -> Iterator[Row]:
     yield Row("`needle-adapters --help`", median_of(lambda: run(command, "--help")))
     yield Row("`needle-adapters call`, Needle 3", median_of(lambda: call(needle3), 3))
     yield Row("`needle-adapters call`, `smollm2-tools`", median_of(lambda: call("smollm2-tools"), 3))
+    yield Row("Of that, checking the cached model", median_of(lambda: locate("smollm2-tools"), 3))
     yield Row("The first run ever, Needle 3", milliseconds(lambda: call(needle3, NEEDLE_CACHE=str(folder / "cache"))))
 
     def serve(copies: int) -> list[float]:
@@ -52,3 +63,6 @@ def process_rows(needle3: Path, folder: Path) -> Iterator[Row]:
         alone, megabytes = serve(1)
         yield Row("Peak memory, Needle 3, no framework", megabytes, "MB")
         yield Row("A Needle 3 request in each of two busy processes", serve(2)[0], "ms", "one process", alone)
+        short, time, long = map(float, subprocess.check_output([sys.executable, "-c", _EMBED]).split())
+        yield Row("Embedding a text of 2,000,000 characters", time)
+        yield Row("Its peak memory", long, "MB", "20,000 characters", short, as_multiple=True)

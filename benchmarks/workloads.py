@@ -84,6 +84,10 @@ def prose(words: int, seed: int = 0) -> str:
     return " ".join(random.Random(seed).choices(_WORDS.split(), k=words))
 
 
+def rooms(count: int, seed: int = 0) -> list[dict[str, Any]]:
+    return [{"id": f"r{i}", "name": f"{prose(2, seed * count + i)} room {i}", "floor": i % 9} for i in range(count)]
+
+
 def many_tools(count: int) -> list[dict[str, Any]]:
     extra = (
         _tool(f"task_{i}", f"Look up the {prose(4, i)}", 1, key=_text(prose(3, -i))) for i in range(count - len(TOOLS))

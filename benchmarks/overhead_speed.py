@@ -49,7 +49,7 @@ def overhead_rows(threads: int) -> Iterator[Row]:
     fake: Any = GenericFakeChatModel(messages=repeat("done"))
     with patch.object(Needle, "propose", return_value=needle(REPLAYED_REQUEST)):
         times = {
-            name: median_of(lambda ask=ask: ask(REPLAYED_REQUEST), 501)
+            name: median_of(lambda ask=ask: ask(Conversation(REPLAYED_REQUEST)), 501)
             for name, ask in interfaces(model, threads).items()
         }
     framework = median_of(lambda: fake.invoke(REPLAYED_REQUEST), 501)
