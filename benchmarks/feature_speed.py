@@ -11,13 +11,16 @@ from unittest.mock import patch
 from llama_index.core import PromptTemplate
 from pydantic import BaseModel
 
+from benchmarks import catalogues
 from benchmarks.interfaces import Ask, interfaces
-from benchmarks.replay import replaying
-from benchmarks.timing import INTERFACES, Across, median_of
+from benchmarks.timing import INTERFACES, Across, mean_over, median_of
 from benchmarks.workloads import REQUESTS, TOOLS, many_tools, prose, rooms
 from needle_adapters import Call, ExtractionError, Needle, Turn
 from needle_adapters.langchain import ChatNeedle
 from needle_adapters.llamaindex import NeedleLLM
+from needle_core.decoding.prefix_cache import PREFIXES
+from needle_core.pipeline.attempts.case import Case
+from needle_core.pipeline.pipeline import Pipeline
 from needle_core.types.conversation import Conversation
 
 MODEL = "smollm2-tools"
@@ -36,6 +39,7 @@ class Delivery(BaseModel):
 def feature_rows(folder: Path, threads: int) -> Iterator[Across]:
     yield from _conversation_rows(threads)
     yield from _catalogue_rows(threads)
+    yield from _second_attempt_rows(threads)
     yield from _extraction_rows(threads)
     yield from _review_rows(threads)
     yield from _journal_rows(folder, threads)
@@ -83,11 +87,25 @@ def _conversation_rows(threads: int) -> Iterator[Across]:
 
 
 def _catalogue_rows(threads: int) -> Iterator[Across]:
-    silent = replaying(Needle(model=MODEL, threads=threads).model, "[]")
     for size in (100, 1000):
-        tools = many_tools(size)
-        yield _fresh(f"{size:,} tools", interfaces(MODEL, threads, tools), _reworded)
-        yield _fresh(f"{size:,} tools, with every second attempt", interfaces(silent, threads, tools), _reworded)
+        yield _fresh(f"{size:,} tools", interfaces(MODEL, threads, many_tools(size)), _reworded)
+
+
+def _second_attempt_rows(threads: int) -> Iterator[Across]:
+    """The requests to a real catalogue on which the model is asked again, with no prompt cached."""
+    for name in ("files", "excel"):
+        tools = catalogues.tools(name)
+        asks, retried = interfaces(MODEL, threads, tools), []
+        for conversation in (each.conversation for each in catalogues.examples(name) if not each.conversation.history):
+            with patch.object(Case, "ask", autospec=True, side_effect=Case.ask) as asked_again:
+                asks["Needle"](conversation)
+            retried += [conversation] * asked_again.called
+        if retried:
+            times = {
+                interface: mean_over(lambda each, ask=ask: (PREFIXES.clear(), ask(each)), retried[:4], 1)
+                for interface, ask in asks.items()
+            }
+            yield Across(f"A second attempt, {len(tools)} real tools, nothing cached", times)
 
 
 def _extraction_rows(threads: int) -> Iterator[Across]:
@@ -141,7 +159,7 @@ def _journal_rows(folder: Path, threads: int) -> Iterator[Across]:
             asks["Needle"] = lambda each: needle.run(_REQUEST, history=each.history, journal=journal)
             return [median_of(lambda ask=ask: ask(asked), 41) for ask in asks.values()]
 
-        with patch.object(Needle, "propose", return_value=proposal):
+        with patch.object(Pipeline, "propose", return_value=proposal):
             added = (kept - plain for kept, plain in zip(times(folder / "journal.jsonl"), times(None), strict=True))
         work = f"What a journal adds, {size:,} tools" + f" and {turns} turns" * bool(turns)
         yield Across(work, dict(zip(INTERFACES, added, strict=True)))

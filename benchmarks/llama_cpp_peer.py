@@ -15,7 +15,6 @@ from needle_core.engine.formats.checkpoint import read_float_checkpoint, with_ad
 from needle_core.engine.hub import downloads
 from needle_core.engine.hub.store import SHIPPED
 from needle_core.engine.networks.llama import Llama
-from needle_core.models.families import LLAMA
 from needle_core.models.model import Model
 from needle_core.text.system_text import with_date_fact
 from needle_core.tools.definitions import as_tools
@@ -86,7 +85,7 @@ class LlamaCpp:
 
     def __call__(self, request: str) -> list[Call]:
         engine, conversation = self._engine, Conversation(request, system=with_date_fact(""))
-        tokens = format_for(LLAMA, self._vocabulary).prompt(self._tools, conversation).tokens
+        tokens = self._format.prompt(self._tools, conversation).tokens
         engine.n_tokens = engine.longest_token_prefix(engine.input_ids[: engine.n_tokens].tolist(), tokens[:-1])
         tokens, written = tokens[engine.n_tokens :], []
         grammar = llama_cpp.llama_sampler_clone(self._grammar)

@@ -15,6 +15,7 @@ from needle_adapters import Needle, Router
 from needle_core.decoding.matcher import grammar_for
 from needle_core.decoding.prompts.base import calls_json
 from needle_core.gates.review import review
+from needle_core.pipeline.pipeline import Pipeline
 from needle_core.tools.definitions import as_tools
 from needle_core.types.answer import Answer
 from needle_core.types.conversation import Conversation
@@ -47,7 +48,7 @@ def overhead_rows(threads: int) -> Iterator[Row]:
     yield Row("Evidence and routing", mean_over(judge, REQUESTS, 21))
 
     fake: Any = GenericFakeChatModel(messages=repeat("done"))
-    with patch.object(Needle, "propose", return_value=needle(REPLAYED_REQUEST)):
+    with patch.object(Pipeline, "propose", return_value=needle(REPLAYED_REQUEST)):
         times = {
             name: median_of(lambda ask=ask: ask(Conversation(REPLAYED_REQUEST)), 501)
             for name, ask in interfaces(model, threads).items()
