@@ -13,6 +13,7 @@ from needle_core.types.conversation import Call, Conversation
 from needle_core.types.records import Field, Listing, Record
 
 MAX_DEPTH = 8
+MAX_ENTRIES = 5_000  # A longer list is left unread. Reading part of it would miss an entry's namesakes.
 SENTENCE_WORDS = 7
 
 _NAME_KEYS = frozenset({"name", "names", "alias", "aliases", "title", "label", "subject", "summary", "username"})
@@ -130,7 +131,7 @@ def _in_value(value: object, title: str, depth: int) -> Iterator[Listing]:
         yield from _in_text(value, title, plain_lines=True)
     elif isinstance(value, Mapping):
         yield from _in_mapping(value, title, depth)
-    elif isinstance(value, list | tuple):
+    elif isinstance(value, list | tuple) and len(value) <= MAX_ENTRIES:
         items = [structured(item) for item in value]
         if not all(map(_is_text_block, items)):
             yield Listing(tuple(Record(tuple(_fields(item, "", depth)), item) for item in items), title)
@@ -177,7 +178,7 @@ def _in_text(text: str, title: str, *, plain_lines: bool) -> tuple[Listing, ...]
     return tuple(
         Listing(_from_pairs(records) if are_pairs else _keys_as_names(records), heading or title)
         for heading, records, are_pairs in groups_in(text, plain_lines=plain_lines)
-        if records
+        if 0 < len(records) <= MAX_ENTRIES
     )
 
 

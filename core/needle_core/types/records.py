@@ -17,7 +17,7 @@ class Record:
     original: object = field(default=None, compare=False, repr=False)  # Its lines of text, or its JSON value.
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Listing:
     """Entries that stand side by side, in their order."""
 
