@@ -14,11 +14,19 @@ def get_weather(city: str) -> str:
     return f"Sunny in {city}"
 
 
+def langchain_core():
+    from needle_adapters.langchain import ChatNeedle, NeedleEmbeddings
+
+    assert len(NeedleEmbeddings().embed_query(REQUEST)) == 384
+    return get_weather(**ChatNeedle().bind_tools([get_weather]).invoke(REQUEST).tool_calls[0]["args"])
+
+
 def langchain():
-    from needle_adapters.langchain import ChatNeedle  # noqa: I001
+    from needle_adapters.langchain import ChatNeedle, NeedleRouterMiddleware  # noqa: I001
     from langchain.agents import create_agent
 
-    return create_agent(ChatNeedle(), [get_weather]).invoke({"messages": REQUEST})["messages"][-1].text
+    agent = create_agent(ChatNeedle(), [get_weather], middleware=[NeedleRouterMiddleware()])
+    return agent.invoke({"messages": REQUEST})["messages"][-1].text
 
 
 def llamaindex():
@@ -35,10 +43,11 @@ def torch():
 assert Needle([get_weather]).run(REQUEST).text == ANSWER
 assert Embedder().embed([REQUEST]).shape == (1, 384)
 subprocess.run([Path(sys.executable).with_name("needle-adapters"), "check"], check=True, capture_output=True)
-for job in (langchain, llamaindex, torch):
+for job in (langchain_core, langchain, llamaindex, torch):
     try:
         outcome = job()
     except MissingExtraError as error:
         outcome = str(error)
     print(f"{job.__name__}: {outcome}")
-    assert (ANSWER if job.__name__ in sys.argv else f'pip install ".[{job.__name__}]"') in outcome
+    extra = job.__name__.removesuffix("_core")
+    assert (ANSWER if job.__name__ in sys.argv else f'pip install ".[{extra}]"') in outcome
