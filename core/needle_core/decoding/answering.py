@@ -16,6 +16,7 @@ from needle_core.decoding.shortlist import Ranking, catalogue_for
 from needle_core.decoding.tape import Feeding, drive
 from needle_core.models.model import Model
 from needle_core.tools.descriptions import without_replaced
+from needle_core.tools.schemas import compact_json
 from needle_core.types.answer import Answer
 from needle_core.types.conversation import Conversation, current_request
 from needle_core.types.errors import InputError, TooLongError
@@ -67,17 +68,21 @@ def answer_all(
         raise InputError(f"tool_choice {options.tool_choice!r} cannot be met: give 'auto', 'none' or a tool ({names})")
     if options.tool_choice == "none" or not offered:
         return [Answer(ended="empty", confidence=1.0) for _ in conversations]
+    # A request that is too long to follow would be escalated whatever the model said.
+    excesses = [_excess(model, each.request) if options.tool_choice == "auto" else 0 for each in conversations]
+    served = [conversation for conversation, excess in zip(conversations, excesses, strict=True) if not excess]
     if len(offered) == 1 and options.tool_choice != "auto":
-        rankings = [Ranking(offered, {}, ())] * len(conversations)
+        rankings = [Ranking(offered, {}, ())] * len(served)
     else:
-        rankings = shortlists(model, conversations, tools, options.threads, options.device)
+        rankings = shortlists(model, served, tools, options.threads, options.device) if served else []
     questions = []
-    for conversation, ranking in zip(conversations, rankings, strict=True):
+    for conversation, ranking in zip(served, rankings, strict=True):
         triggered = () if named else triggered_tools(tools, conversation.request)
         ranking = replace(ranking, tools=triggered or ranking.tools)
         questions.append(Question(focused(conversation), ranking, options.tool_choice != "auto" or bool(triggered)))
     drafting = len(questions) < DRAFTLESS_BATCH
-    return drive(model.runtime, (ask(model, question, len(tools), options, drafting) for question in questions))
+    answers = iter(drive(model.runtime, (ask(model, each, len(tools), options, drafting) for each in questions)))
+    return [Answer(ended="empty", lost_tokens=excess) if excess else next(answers) for excess in excesses]
 
 
 def shortlists(
@@ -108,9 +113,6 @@ def ask(model: Model, question: Question, offered: int, options: Options, drafti
             f"The prompt takes {len(prompt.tokens):,} tokens, {prompt.pinned:,} of them for the tools, "
             f"and {model.name} reads at most {limit:,}"
         )
-    excess = len(prompt.tokens) - prompt.request_start - (runtime.window or MAX_REQUEST_TOKENS)
-    if excess > 0 and conversation.request is not None and not forced:
-        return Answer(ended="empty", lost_tokens=excess)  # It would be escalated whatever the model said.
     wire, request = form.wire_tools(shown), current_request(conversation)
     drafter = _drafter(conversation, ranking, dict(zip(shown, wire, strict=True)), forced) if drafting else None
     job = Job(prompt, wire, forced, options.parallel, options.sampling, options.max_tokens, request, drafter)
@@ -124,6 +126,18 @@ def ask(model: Model, question: Question, offered: int, options: Options, drafti
     )
 
 
+def _excess(model: Model, request: str | None) -> int:
+    """Count the tokens by which a request is longer than the model can follow."""
+    form, runtime = format_for(model.family, model.vocabulary), model.runtime
+    reach = runtime.window or MAX_REQUEST_TOKENS
+    if request is None or len(request.encode()) < reach // 2:
+        return 0
+    count = len(form.request(request)) - len(form.request_opening)
+    if count > runtime.max_tokens:
+        raise TooLongError(f"The request takes {count:,} tokens, and {model.name} reads at most {runtime.max_tokens:,}")
+    return max(count - reach, 0)
+
+
 def _drafter(conversation: Conversation, ranking: Ranking, wire: dict[Tool, Tool], forced: bool) -> Drafter:
     likeliest = {tool.name: wire[tool] for tool in (*ranking.tools, *wire) if tool in wire}
     expected = [match.tool for match in ranking.clause_matches if match.score > LIKELY_CALL and match.tool in likeliest]
@@ -132,8 +146,14 @@ def _drafter(conversation: Conversation, ranking: Ranking, wire: dict[Tool, Tool
     if conversation.request is None and not forced:
         expected = []
     said = [turn.query or "" for turn in reversed(conversation.history[-2:])]
+    found = [compact_json(turn.results) for turn in conversation.history[-1:]]
     source = "\n".join([conversation.request or "", *said])
-    return Drafter(list(likeliest.values()), [likeliest[name].name for name in dict.fromkeys(expected)], source)
+    return Drafter(
+        list(likeliest.values()),
+        [likeliest[name].name for name in dict.fromkeys(expected)],
+        source,
+        "\n".join([*found, conversation.system]),
+    )
 
 
 def triggered_tools(tools: tuple[Tool, ...], request: str | None) -> tuple[Tool, ...]:

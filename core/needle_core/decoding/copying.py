@@ -67,10 +67,10 @@ def _holds_body(key: object) -> bool:
 
 
 def _as_written(value: str, request: str) -> str:
-    pieces = re.findall(r"""[^\s"']+""", value)
+    pieces = [piece.removesuffix(",") for piece in re.findall(r"""[^\s"']+""", value)]
     if value in request or len(pieces) < SHORTEST_BODY_WORDS or ESCAPED.isdisjoint(request):
         return value
-    found = re.search(r"""[\s"']+""".join(map(re.escape, pieces)), request)
+    found = re.search(r""",?[\s"']+""".join(map(re.escape, pieces)), request)
     if not found:
         return value
     start, end = found.span()

@@ -36,12 +36,14 @@ class Drafter:
     """Guesses from the user's words, the schemas and Needle's own reasoning.
 
     `tools` has the likeliest first, and `expected` names those that the request seems to call, in order.
+    `background` holds results and the system text, from which the model copies ids.
     """
 
-    def __init__(self, tools: Sequence[Tool], expected: Sequence[str], source: str) -> None:
+    def __init__(self, tools: Sequence[Tool], expected: Sequence[str], source: str, background: str) -> None:
         self._tools, self._expected = {tool.name: tool for tool in tools}, expected
         self._source = source = source[:SOURCE_CHARACTERS]
         self._folded, self._numbers, self._names = source.lower(), _NUMBER.findall(source), _NAME.findall(source)
+        self._background = background[:SOURCE_CHARACTERS]
         self._horizon = 0
         self.reasoning = ""
 
@@ -152,7 +154,11 @@ class Drafter:
     def _rest_of_string(self, opened: str) -> str | None:
         """Like `_rest_of_span`, with both as they stand inside a JSON string."""
         plain = unescaped(opened)
-        rest = None if plain is None else self._rest_of_span(plain)
+        if plain is None:
+            return None
+        listed = re.search(rf'(?<!\w){re.escape(plain)}([^\s",;)]*)', self._background)
+        rest = self._rest_of_span(plain)
+        rest = listed[1] if rest is None and listed else rest
         return None if rest is None else compact_json(rest)[1:-1]
 
     def _rest_of_span(self, opened: str) -> str | None:

@@ -5,7 +5,7 @@ from __future__ import annotations
 import os
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
-from typing import TYPE_CHECKING, Any, TypeVar, overload
+from typing import TYPE_CHECKING, Any, TypedDict, TypeVar, Unpack, overload
 
 from needle_core.decoding.answering import MAX_TOKENS, Options, answer_all
 from needle_core.decoding.plain import generate
@@ -14,6 +14,7 @@ from needle_core.decoding.tape import drive
 from needle_core.models.model import Model
 from needle_core.pipeline.attempts import best_proposal
 from needle_core.pipeline.extraction import extracted_value, read_document
+from needle_core.pipeline.reviewing import Calls, review_calls
 from needle_core.text.system_text import with_date_fact
 from needle_core.tools.definitions import as_tool, as_tools
 from needle_core.tools.descriptions import with_listed_options
@@ -29,11 +30,23 @@ from needle_core.types.conversation import (
 from needle_core.types.errors import InputError
 
 if TYPE_CHECKING:
-    from needle_core.gates.router import Router
+    from needle_core.gates.router import Router, ToolSource
     from needle_core.types.results import Proposal
 
-History = Iterable[Turn | Mapping[str, Any]]
+History = Iterable[Turn | Mapping[str, object]]
 Extracted = TypeVar("Extracted")
+
+
+class CallOptions(TypedDict, total=False):
+    """How to answer, as in `Pipeline.__call__`."""
+
+    tool_choice: str
+    parallel: bool
+    temperature: float
+    top_k: int | None
+    top_p: float | None
+    seed: int | None
+    max_tokens: int | None
 
 
 class Pipeline:
@@ -41,7 +54,7 @@ class Pipeline:
 
     def __init__(
         self,
-        tools: Iterable[Any] = (),
+        tools: Iterable[ToolSource] = (),
         model: str | os.PathLike[str] | Model | None = None,
         system: str | None = None,
         depth: int | None = None,
@@ -93,18 +106,29 @@ class Pipeline:
             max_tokens=max_tokens,
         )
 
-    def batch(self, requests: Iterable[str], **options: Any) -> list[Proposal]:
+    def batch(
+        self, requests: Iterable[str], *, history: History = (), **options: Unpack[CallOptions]
+    ) -> list[Proposal]:
         """Answer many requests faster than one by one, with the same results. The options are those of a call."""
         if isinstance(requests, str):
             raise InputError("batch takes a list of requests, not one")
-        history = as_history(options.pop("history", ()))
+        history = as_history(history)
         return self.propose_all([Conversation(each, history, self.system) for each in requests], self.tools, **options)
 
+    def review(self, request: str | None, calls: Calls, confidence: float | None, history: History = ()) -> Proposal:
+        """Put calls that were made elsewhere, such as by the makers' engine, through the gates. No weights load."""
+        from needle_core.models.loading import identify
+
+        conversation = _checked_and_dated(Conversation(request, as_history(history), self.system))
+        identity = self._source if isinstance(self._source, Model) else identify(self._source, self._depth)
+        proposal = review_calls(calls, confidence, conversation, tuple(map(with_listed_options, self.tools)), identity)
+        return replace(proposal, tools=self.tools)
+
     @overload
-    def extract(self, text: str, schema: type[Extracted], router: Router | None = None) -> Extracted: ...
+    def extract(self, text: str, schema: type[Extracted], router: Router | None = None) -> Extracted: ...  # type: ignore[overload-overlap]
     @overload
-    def extract(self, text: str, schema: Any, router: Router | None = None) -> dict[str, Any]: ...
-    def extract(self, text: str, schema: Any, router: Router | None = None) -> Any:
+    def extract(self, text: str, schema: ToolSource, router: Router | None = None) -> dict[str, Any]: ...
+    def extract(self, text: str, schema: ToolSource, router: Router | None = None) -> object:
         """Return an instance of a class, or a dict for any other schema. Raise `ExtractionError` rather than guess."""
         tool = as_tool(schema)
         reading = self.read(text, tool)
@@ -115,12 +139,14 @@ class Pipeline:
         check_text("prompt", prompt, MAX_REQUEST_CHARACTERS)
         return generate(self.model, prompt, self._options(max_tokens=max_tokens).max_tokens)
 
-    def propose(self, conversation: Conversation, tools: Iterable[Any], **options: Any) -> Proposal:
+    def propose(
+        self, conversation: Conversation, tools: Iterable[ToolSource], **options: Unpack[CallOptions]
+    ) -> Proposal:
         """Like a call, with the tools and system text given here and not those of this object."""
         return self.propose_all([conversation], tools, **options)[0]
 
     def propose_all(
-        self, conversations: Sequence[Conversation], tools: Iterable[Any], **options: Any
+        self, conversations: Sequence[Conversation], tools: Iterable[ToolSource], **options: Unpack[CallOptions]
     ) -> list[Proposal]:
         """Like `propose`, as a batch."""
         offered = self.tools if tools is self.tools else as_tools(tools)
@@ -132,7 +158,9 @@ class Pipeline:
         attempts = (best_proposal(self.model, answer, conversation, read, settings) for answer, conversation in pairs)
         return [replace(proposal, tools=offered) for proposal in drive(self.model.runtime, attempts)]
 
-    def read(self, text: str, schema: Any, system: str | None = None, **options: Any) -> Proposal:
+    def read(
+        self, text: str, schema: ToolSource, system: str | None = None, **options: Unpack[CallOptions]
+    ) -> Proposal:
         """Propose the one call that holds a text's values. This is `extract`, before it builds them or raises."""
         system = self.system if system is None else system
         check_text("system text", system, MAX_SYSTEM_CHARACTERS)

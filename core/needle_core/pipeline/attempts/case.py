@@ -10,7 +10,7 @@ from needle_core.decoding.tape import Feeding
 from needle_core.gates.review import review
 from needle_core.models.model import Model
 from needle_core.tools.descriptions import without_replaced
-from needle_core.types.answer import Answer, Attempt
+from needle_core.types.answer import Answer
 from needle_core.types.conversation import Conversation, current_request
 from needle_core.types.results import Proposal
 from needle_core.types.tool import Tool
@@ -63,7 +63,7 @@ class Case:
         """The conversation with only the entries that the request names, however short its lists are."""
         return focused(self.conversation, long=0)
 
-    def ask(self, tool: Tool, attempt: Attempt, *, forced: bool) -> Feeding[Proposal]:
+    def ask(self, tool: Tool, *, forced: bool) -> Feeding[Proposal]:
         """Ask about one tool alone."""
         question = Question(
             self.narrowed, Ranking((tool,), self.answer.tool_scores, self.answer.clause_matches), forced
@@ -72,7 +72,7 @@ class Case:
         answer = yield from ask(self.model, question, len(self.tools), options)
         # The tools that the model saw at first remain the call's rivals.
         rivals = self.answer.shortlist and tuple(dict.fromkeys((*self.answer.shortlist, tool.name)))
-        return self.review(replace(answer, attempt=attempt, shortlist=rivals))
+        return self.review(replace(answer, attempt="second", shortlist=rivals))
 
     def review(self, answer: Answer) -> Proposal:
         return review(answer, self.conversation, self.tools, self.model)

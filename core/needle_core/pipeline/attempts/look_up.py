@@ -5,25 +5,26 @@ from dataclasses import replace
 from needle_core.decoding.tape import Feeding
 from needle_core.pipeline.attempts.case import CLOSE, RELATED, Case, is_sound
 from needle_core.text.records import last_word, shape_of
+from needle_core.text.words import name_words, senses_of, words
 from needle_core.tools.roles import fetches, providers, required_arguments
 from needle_core.types.conversation import Call, current_turns
 from needle_core.types.results import Proposal
 from needle_core.types.tool import Tool
 
-LACKING = frozenset({"missing", "invented", "inferred"})
+MAX_TRIES = 2
 WAITING = frozenset({"unserved", "unexplained"})  # The rest of the request is served after the look-up.
 
 _HANDLES = frozenset({"id", "phone", "number", "email"})
 
 
-def look_up(case: Case, proposal: Proposal) -> Feeding[Proposal | None]:
+def look_up(case: Case, proposal: Proposal) -> Proposal | None:
     """Return the step that must come before a proposal's calls, if one of the tools offers it."""
     earlier = [call for turn in case.conversation.history for call in turn.calls]
     unused = [tool for tool in case.tools if all(call.name != tool.name for call in earlier)]
     for tool, argument in _lacking(case, proposal):
         is_known = any(argument in call.arguments for call in earlier)
         for provider in () if is_known else providers(argument, (each for each in unused if each != tool))[:1]:
-            step = yield from _step(case, provider)
+            step = _step(case, provider, _subject(case, tool, argument))
             if step.calls and all(finding.kind in WAITING for finding in step.findings):
                 return step
     return None
@@ -36,10 +37,14 @@ def after_look_up(case: Case) -> Feeding[Proposal | None]:
     if is_sound(case.first) or not all(map(fetches, fetched)):
         return None
     fed = [tool for tool in case.tools if any(providers(argument, fetched) for argument in required_arguments(tool))]
-    for tool in [tool for tool in case.likeliest if tool in fed and tool not in fetched][:1] if fed else ():
-        # Only the model may decide to act, or to go on when the look-up may have been all that was asked.
-        is_asked_for = all(case.fits[tool] > case.fits.get(each, 0) for each in fetched)
-        second = yield from case.ask(tool, "second", forced=fetches(tool) and is_asked_for)
+    is_unfinished = any(finding.kind == "unserved" for finding in case.first.findings)
+    waiting = [tool for tool in case.fits if tool not in fetched] if fed or is_unfinished else []
+    # Any two signs will do: the look-up feeds the tool, the request is about it, or the request is not yet served.
+    waiting = [tool for tool in waiting if (tool in fed) + (tool in case.likeliest) + is_unfinished >= 2]
+    for tool in waiting[:MAX_TRIES]:
+        # Where the look-up may have been all that was asked, only the model may decide to go on.
+        is_asked_for = fetches(tool) and all(case.fits[tool] > case.fits.get(each, 0) for each in fetched)
+        second = yield from case.ask(tool, forced=is_unfinished or is_asked_for)
         if is_sound(second) and any(evidence.source == "result" for evidence in second.evidence):
             return second
     return None
@@ -47,13 +52,13 @@ def after_look_up(case: Case) -> Feeding[Proposal | None]:
 
 def _lacking(case: Case, proposal: Proposal) -> list[tuple[Tool, str]]:
     """The required arguments that got no value, a made-up one, or a name where they need an id or a number."""
-    found = [(finding.tool, finding.argument) for finding in proposal.findings if finding.kind in LACKING]
-    found += [
-        (call.name, key)
-        for call in proposal.calls
-        for key, value in call.arguments.items()
-        if last_word(key) in _HANDLES and isinstance(value, str) and _is_a_name(value)
-    ]
+    faults = {(finding.tool, finding.argument): finding.kind for finding in proposal.findings}
+    found = [place for place, kind in faults.items() if kind == "missing"]
+    for call in proposal.calls:
+        for key, value in call.arguments.items():
+            is_made_up = faults.get((call.name, key)) == "invented" and str(value).lower() not in case.request.lower()
+            if is_made_up or (last_word(key) in _HANDLES and _is_a_name(value)):
+                found.append((call.name, key))
     return [
         (tool, argument)
         for name, argument in found
@@ -68,16 +73,26 @@ def _is_plausible(case: Case, tool: Tool) -> bool:
     return (is_sure and tool in case.chosen) or case.fits.get(tool, 0) >= RELATED - CLOSE
 
 
-def _step(case: Case, provider: Tool) -> Feeding[Proposal]:
-    takes_a_name = any(last_word(key) in ("name", "query") for key in provider.parameters.get("properties", ()))
-    if required_arguments(provider) or takes_a_name:
-        return (yield from case.ask(provider, "look_up", forced=True))
-    # There is nothing to decode, and the step is as likely as the model's choice of the tool that needs it.
+def _subject(case: Case, tool: Tool, argument: str) -> str:
+    """Whom or what to look up: the one run of words that neither the tool nor its other values account for."""
+    others = [str(value) for call in case.answer.calls for key, value in call.arguments.items() if key != argument]
+    known = senses_of(name_words(" ".join([tool.name, tool.description, *others])))
+    said = words(case.request)
+    left = [at for at, word in enumerate(said) if word.is_content and known.isdisjoint(word.senses)]
+    left = [at for at in left if at and case.request[said[at].start].isupper()] or left
+    is_one_run = left and left[-1] - left[0] == len(left) - 1
+    return case.request[said[left[0]].start : said[left[-1]].end] if is_one_run else ""
+
+
+def _step(case: Case, provider: Tool, subject: str) -> Proposal:
+    """Nothing is decoded. The step is as likely as the model's choice of the tool that needs it."""
+    naming = [key for key in provider.parameters.get("properties", ()) if last_word(key) in ("name", "query")]
+    call = Call(provider.name, dict.fromkeys((required_arguments(provider) or naming)[:1] if subject else (), subject))
     choices = tuple(choice for choice in case.answer.choices if choice.place in ("list", "name") and not choice.call)
     confidence = min((choice.probability for choice in choices), default=None)
-    step = replace(case.answer, calls=(Call(provider.name),), ended="calls", choices=choices, confidence=confidence)
+    step = replace(case.answer, calls=(call,), ended="calls", choices=choices, confidence=confidence)
     return case.review(replace(step, attempt="look_up", restored=()))
 
 
-def _is_a_name(value: str) -> bool:
-    return shape_of(value) is None and not any(map(str.isdigit, value))
+def _is_a_name(value: object) -> bool:
+    return isinstance(value, str) and shape_of(value) is None and not any(map(str.isdigit, value))

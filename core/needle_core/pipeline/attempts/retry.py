@@ -15,11 +15,12 @@ CROWDED_TOKENS = 400  # In a longer prompt, a small model overlooks tools and mi
 
 
 def retry(case: Case) -> Feeding[Proposal | None]:
-    if is_sound(case.first) or len(case.answer.calls) > 1:
+    is_done = any(finding.kind == "repeated" for finding in case.first.findings)
+    if is_done or is_sound(case.first) or len(case.answer.calls) > 1:
         return None
     for tool in _promising(case)[:MAX_RETRIES]:
-        second = yield from case.ask(tool, "second", forced=False)
-        if looked_up := (yield from look_up(case, second)):
+        second = yield from case.ask(tool, forced=False)
+        if looked_up := look_up(case, second):
             return looked_up
         if is_sound(second):
             return second

@@ -3,8 +3,11 @@
 import math
 import re
 from dataclasses import replace
+from datetime import date
 
-from needle_core.pipeline.attempts.case import RELATED, Case, is_sound
+from needle_core.pipeline.attempts.case import CLOSE, RELATED, Case, is_sound
+from needle_core.text.moods import mood
+from needle_core.text.passage import Passage
 from needle_core.text.words import clauses, keywords
 from needle_core.tools.roles import question_argument
 from needle_core.types.answer import Choice
@@ -12,7 +15,6 @@ from needle_core.types.conversation import Call
 from needle_core.types.results import Proposal
 from needle_core.types.tool import Tool
 
-MAX_QUERY_CHARACTERS = 400
 MODELS_VOTE = 0.15  # Added to the fit of the search tool that the model chose.
 FIT_SPREAD = 0.05  # A lead of this much makes one search tool e times as likely as another.
 
@@ -25,7 +27,7 @@ _QUESTION = re.compile(
 
 def search(case: Case) -> Proposal | None:
     searches = [tool for tool in case.tools if question_argument(tool)]
-    if not searches or len(case.answer.calls) > 1 or len(case.request) > MAX_QUERY_CHARACTERS:
+    if not searches or len(case.answer.calls) > 1:
         return None
     fits = {tool: fit + MODELS_VOTE * (tool in case.chosen) for tool, fit in case.fits.items() if tool in searches}
     best = max(fits, key=fits.__getitem__, default=None)
@@ -47,7 +49,13 @@ def _is_called_for(case: Case, best: Tool, fits: dict[Tool, float]) -> bool:
         return True
     is_for_another = any(fit > max(fits[best], RELATED) for tool, fit in case.fits.items() if tool not in fits)
     is_a_guess = len(fits) > 1 and fits[best] < FIT_SPREAD
-    return not is_for_another and not is_a_guess and _asks(case.request)
+    return not is_for_another and not is_a_guess and (_asks(case.request) or _is_a_topic(case.request, fits[best]))
+
+
+def _is_a_topic(request: str, fit: float) -> bool:
+    """Whether these are a few words such as people type into a search box, on the tool's subject."""
+    passage = Passage(request, "request", date.today())
+    return fit >= RELATED - CLOSE and [mood(passage, clause) for clause in passage.clauses] == ["fragment"]
 
 
 def _asks(request: str) -> bool:
