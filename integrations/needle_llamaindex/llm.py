@@ -128,7 +128,7 @@ class NeedleLLM(FunctionCallingLLM):
         sampling = read_sampling(self, options)
         yield from fetch_mcp_hints(tools)
         offered, agents = read_tools(tools), reachable_agents(tools)
-        names = [tool.name for tool in offered]
+        names, router = [tool.name for tool in offered], self.router or Router()
         if self.system_prompt and all(message.content != self.system_prompt for message in messages):
             messages = [ChatMessage(role="system", content=self.system_prompt), *messages]
         task = Task(
@@ -140,14 +140,14 @@ class NeedleLLM(FunctionCallingLLM):
             outputs=frozenset(name for name, tool in zip(names, tools, strict=True) if is_output(tool)),
             transfers=frozenset([HANDOFF] if agents or HANDOFF not in names else []),
             agents=agents,
-            origins={name: origins_of(tool) for name, tool in zip(names, tools, strict=True)},
+            origins={name: origins_of(tool) for name, tool in zip(names, tools, strict=True) if router.lists_tools},
         )
         # It holds only settings, which are fields that may change. The weights are shared.
         pipeline = Pipeline(model=self.model, depth=self.depth, threads=self.threads, device=self.device)
         step = Step(
             task,
             pipeline,
-            self.router or Router(),
+            router,
             journal=None if self.journal is None else Journal(self.journal),
             fallback=partial(escalate, self.fallback, tools, task) if self.fallback else None,
             answer_with=partial(word, self.answer_with) if self.answer_with else None,

@@ -234,7 +234,7 @@ ASSISTANT = as_tools(
             0.03,
             "escalate",
         ),
-        ("Stell einen Timer auf 8 Minuten für den Tee", "set_timer(minutes=8, label='Tee')", 0.86, "execute"),
+        ("Stell einen Timer auf 8 Minuten für den Tee", "set_timer(minutes=8, label='Tee')", 0.86, "confirm"),
         (
             "Invoice from Birch Ltd: total $3,400.00, due November 30, 2026.",
             "Invoice(vendor='Birch Ltd', total=3400.0, due_date='2026-11-30')",

@@ -76,6 +76,11 @@ class Router:
         """The names of the guarded tools, as they were given."""
         return self._guarded.names
 
+    @property
+    def lists_tools(self) -> bool:
+        """Whether any option lists tools. If none does, their functions need not be looked at."""
+        return bool(self._guarded.names or self._read_only.names or self._allowed.names)
+
     def decide(self, proposal: Proposal) -> Decision:
         """Pass a proposal through the gates, and put a pending decision to the `confirm` hook if there is one."""
         return self.ask(self.judge(proposal), proposal.tools)
@@ -165,8 +170,7 @@ class Router:
 
         Raise if a name that this router lists looks misspelt.
         """
-        has_lists = self._guarded.names or self._read_only.names or self._allowed.names
-        bound = {tool.name: (origins or {}).get(tool.name) or origins_of(tool) for tool in tools if has_lists}
+        bound = {tool.name: (origins or {}).get(tool.name) or origins_of(tool) for tool in tools if self.lists_tools}
         destructive = {tool.name for tool in tools if tool.effect == "destroys"}
         reads = {tool.name for tool in tools if tool.effect == "reads"} | (self._read_only.surely(bound) - destructive)
         asked = set() if self._allows_all else destructive - self._allowed.surely(bound)
