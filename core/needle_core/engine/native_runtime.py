@@ -1,5 +1,6 @@
 """Running a network on the native operations."""
 
+import math
 from array import array
 from collections.abc import Iterator, Mapping, Sequence
 from itertools import accumulate
@@ -146,8 +147,10 @@ def _output_rows(feed: Feed, start: int, stop: int) -> slice:
 
 
 def _blocks(feeds: Sequence[Feed]) -> Iterator[list[tuple[int, int, int]]]:
-    """Cut the feeds into blocks of (feed, start, stop)."""
-    block, room = [], _BLOCK_TOKENS
+    """Cut the feeds into blocks of (feed, start, stop). They are even, since a short one still reads every weight."""
+    total = sum(len(feed.tokens) for feed in feeds) or 1
+    size = math.ceil(total / math.ceil(total / _BLOCK_TOKENS))
+    block, room = [], size
     for index, feed in enumerate(feeds):
         start = 0
         while start < len(feed.tokens):
@@ -156,6 +159,6 @@ def _blocks(feeds: Sequence[Feed]) -> Iterator[list[tuple[int, int, int]]]:
             start, room = stop, room - (stop - start)
             if not room:
                 yield block
-                block, room = [], _BLOCK_TOKENS
+                block, room = [], size
     if block:
         yield block
