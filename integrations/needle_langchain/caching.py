@@ -4,13 +4,13 @@ import json
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import replace
 from functools import partial
-from typing import Any
+from typing import Any, Unpack
 
 from langchain_core.caches import BaseCache
 from langchain_core.globals import get_llm_cache
 from langchain_core.outputs import Generation
 
-from needle_core.pipeline.pipeline import Pipeline
+from needle_core.pipeline.pipeline import CallOptions, Pipeline
 from needle_core.text.system_text import with_date_fact
 from needle_core.tools.definitions import as_tools
 from needle_core.types.conversation import Conversation
@@ -26,10 +26,10 @@ class CachedPipeline(Pipeline):
         if self._cache is None and setting:
             raise InputError("cache=True needs a global cache: call set_llm_cache first.")
 
-    def propose(self, conversation: Conversation, tools: Iterable[Any], **options: Any) -> Proposal:
+    def propose(self, conversation: Conversation, tools: Iterable[Any], **options: Unpack[CallOptions]) -> Proposal:
         return self._cached(conversation, tools, options, partial(super().propose, conversation, tools, **options))
 
-    def read(self, text: str, schema: Any, system: str | None = None, **options: Any) -> Proposal:
+    def read(self, text: str, schema: Any, system: str | None = None, **options: Unpack[CallOptions]) -> Proposal:
         compute = partial(super().read, text, schema, system, **options)
         return self._cached(Conversation(text, system=system or ""), [schema], {"read": True, **options}, compute)
 

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 from needle_core.decoding.shortlist import catalogue_for
-from needle_core.pipeline.pipeline import Pipeline
+from needle_core.pipeline.pipeline import CallOptions, Pipeline
 from needle_core.types.conversation import Conversation
 from needle_core.types.tool import Tool
 
@@ -36,7 +36,7 @@ def choose(
         # Its encoder matches topics far better than its decoder, which looks for a tool that takes the values.
         ranked = _without_set_aside(pipeline, request, offered)
         return [each for each in ranked[:count] if (each.score or 0) >= RELATED or (forced and each is ranked[0])]
-    options = {"tool_choice": "any" if forced else "auto", "parallel": count > 1}
+    options: CallOptions = {"tool_choice": "any" if forced else "auto", "parallel": count > 1}
     proposal, names = pipeline.propose(Conversation(request), offered, **options), [tool.name for tool in offered]
     chosen = list(dict.fromkeys(call.name for call in proposal.calls))[:count]
     reason = proposal.reasoning or f"{proposal.model} chose it."
