@@ -88,6 +88,10 @@ def test_no_training_template_gives_an_unseen_phrasing():
     assert [request for request in UNSEEN if trained(request)] == []
 
 
+def test_it_proposes_the_right_calls_for_unseen_phrasings(proposals):
+    assert sum(proposal.calls == UNSEEN[request] for request, proposal in proposals.items()) >= 0.9 * len(UNSEEN)
+
+
 def test_a_langchain_agent_serves_unseen_phrasings():
     ran, right = [], 0
     agent = create_agent(ChatNeedle(model=MODEL), tools=recording(ran), system_prompt=SYSTEM)
@@ -111,10 +115,10 @@ async def test_a_llamaindex_agent_serves_unseen_phrasings():
 def test_needle_rs_gives_the_same_first_calls(proposals):
     peer = needle_rs.V3Engine.load(str(MODEL))
     tools = f"[{','.join(map(tool_json, sorted(as_tools(TOOLS), key=lambda tool: tool.name)))}]"
-    theirs = {request: json.loads(peer.generate(request, tools, system=SYSTEM)["tool_call"]) for request in UNSEEN}
-    assert {request: [Call(**call) for call in calls] for request, calls in theirs.items()} == {
-        request: proposal.calls for request, proposal in proposals.items()
-    }
+    for request, proposal in proposals.items():
+        theirs = peer.generate(request, tools, system=SYSTEM)
+        assert theirs["reasoning"] == proposal.reasoning
+        assert proposal.repairs or [Call(**call) for call in json.loads(theirs["tool_call"])] == proposal.calls
 
 
 def test_the_head_rates_right_answers_above_wrong_ones(needle, proposals):

@@ -15,21 +15,25 @@ wake me at six<|im_end|>
 <|im_start|>assistant
 """
 
+import re
 from collections.abc import Sequence
 from dataclasses import replace
 from functools import cached_property, lru_cache
+from typing import Any
 
 from needle_core.decoding.prompts.base import Format, calls_json, results_json
+from needle_core.decoding.prompts.makers_shape import makers_shape, omissible
 from needle_core.decoding.prompts.snake_case import original_path, rename_keys, snake_names, snake_schema
 from needle_core.engine.formats.vocabulary import Vocabulary
-from needle_core.text.system_text import date_fact, relevant_sentences, split_date, with_date_fact
+from needle_core.text.system_text import date_fact, relevant_sentences, split_date
 from needle_core.tools.schemas import compact_json
 from needle_core.types.answer import Answer
 from needle_core.types.conversation import Call, Turn
-from needle_core.types.tool import Tool
+from needle_core.types.tool import Schema, Tool
 
 SYSTEM_CHARACTERS = 800
 REPLY_CHARACTERS = 300
+_CLOCK = re.compile(r"\d:\d\d")
 _TAGS = ("tools", "think", "tool_call", "tool_result")
 
 
@@ -46,7 +50,7 @@ class NeedleFormat(Format):
         return [self.vocabulary.markers["<|im_end|>"], *self._role("assistant\n")]
 
     def prefix(self, tools: tuple[Tool, ...], system: str, request: str) -> tuple[list[int], int, int]:
-        tokens = _prefix(self.vocabulary, tools, with_date_fact(system))
+        tokens = _prefix(self.vocabulary, tools, _dated(system))
         return tokens, len(tokens), len(tokens)
 
     def join(self, prefix: list[int], turns: list[int]) -> list[int]:
@@ -73,7 +77,7 @@ class NeedleFormat(Format):
             return [*thought, *encode(reply), end]
         names, schemas = snake_names(tool.name for tool in tools), {tool.name: tool.parameters for tool in tools}
         renamed = [
-            Call(names.get(call.name, call.name), rename_keys(call.arguments, [schemas.get(call.name)], to_snake=True))
+            Call(names.get(call.name, call.name), _wire_arguments(call.arguments, schemas.get(call.name, {})))
             for call in calls
         ]
         return [*thought, *self._between("tool_call", calls_json(renamed)), end]
@@ -87,7 +91,7 @@ class NeedleFormat(Format):
             return answer
         called = [originals.get(call.name, Tool(call.name)) for call in answer.calls]
         calls = tuple(
-            Call(tool.name, rename_keys(call.arguments, [tool.parameters], to_snake=False))
+            Call(tool.name, _callers_arguments(call.arguments, tool.parameters))
             for tool, call in zip(called, answer.calls, strict=True)
         )
         choices = tuple(
@@ -110,13 +114,40 @@ class NeedleFormat(Format):
 def tool_json(tool: Tool) -> str:
     """Write a tool as Needle reads it."""
     described = {"description": tool.description} if tool.description else {}
-    return compact_json({"name": tool.name, **described, "parameters": tool.parameters})
+    return compact_json({"name": tool.name, **described, "parameters": makers_shape(tool.parameters)})
 
 
 @lru_cache(maxsize=64)
 def _wire_tools(tools: tuple[Tool, ...]) -> tuple[Tool, ...]:
     names = snake_names(tool.name for tool in tools)
-    return tuple(Tool(names[tool.name], tool.description, snake_schema(tool.parameters)) for tool in tools)
+    return tuple(Tool(names[tool.name], tool.description, _wire_schema(tool.parameters)) for tool in tools)
+
+
+def _wire_schema(parameters: Schema) -> Schema:
+    if optional := omissible(parameters):
+        parameters = parameters | {"required": [name for name in parameters["required"] if name not in optional]}
+    wire: Schema = snake_schema(parameters)
+    return wire
+
+
+def _wire_arguments(arguments: Any, parameters: Schema) -> Any:
+    if isinstance(arguments, dict) and (optional := omissible(parameters)):
+        arguments = {name: value for name, value in arguments.items() if value is not None or name not in optional}
+    return rename_keys(arguments, [parameters], to_snake=True)
+
+
+def _callers_arguments(arguments: Any, parameters: Schema) -> Any:
+    named = rename_keys(arguments, [parameters], to_snake=False)
+    return named | {name: None for name in omissible(parameters) if name not in named}
+
+
+def _dated(system: str) -> str:
+    """Needle reads only a `date:` fact. A date in other words is replaced by one, or kept too if it has a time."""
+    day, rest = split_date(system)
+    if day and date_fact(day) in system:
+        return system.strip()
+    gives_time = _CLOCK.findall(system) != _CLOCK.findall(rest)
+    return "; ".join(filter(None, (date_fact(day), system.strip() if gives_time else rest)))
 
 
 @lru_cache(maxsize=64)
