@@ -1,17 +1,14 @@
-"""Print accuracy, routing and AUROC tables for files of examples, or folders of them."""
+"""Print accuracy, routing and AUROC tables for sets of examples, each a file or a folder."""
 
 import argparse
-import statistics
-import tempfile
 from pathlib import Path
 from random import Random
 
 from benchmarks import recorded_answers
+from needle_adapters import Needle
 from needle_core.evaluation import scoring
-from needle_core.evaluation.examples import read_examples
 from needle_core.evaluation.report import Report
 from needle_core.gates.signals import GROUPS
-from needle_core.models.loading import load_model
 from needle_core.types.calibration import Calibration
 
 
@@ -64,17 +61,12 @@ def main() -> None:
     parser.add_argument("--answers", type=Path, help="a folder that keeps the raw answers, to score them again")
     parser.add_argument("--threads", type=int)
     options = parser.parse_args()
-    model = load_model(options.model, threads=options.threads)
-    reports = {}
-    seconds: list[float] = []
-    with tempfile.TemporaryDirectory() as scratch:
-        for file in (file for path in options.paths for file in (sorted(path.glob("*.jsonl*")) or [path])):
-            examples = read_examples(file)
+    needle, reports = Needle(model=options.model, threads=options.threads), {}
+    with recorded_answers.answers_in(options.answers):
+        for path in options.paths:
+            examples = recorded_answers.examples_in(path)
             Random(0).shuffle(examples)
-            # Rows with the same tools share a cached prefix.
-            examples = sorted(examples[: options.sample], key=lambda example: repr(example.tools))
-            store = options.answers or Path(scratch)
-            reports[file.name.split(".")[0]] = recorded_answers.report(model, examples, store, options.threads, seconds)
+            reports[path.name.split(".")[0]] = recorded_answers.report(needle, examples[: options.sample])
     pooled = Report([outcome for report in reports.values() for outcome in report.outcomes])
     header = [
         "Set",
@@ -99,7 +91,6 @@ def main() -> None:
     own = [outcome.proposal.signals.get("own", 0.0) for outcome in pooled.outcomes]
     area = scoring.auroc(own, [outcome.is_right for outcome in pooled.outcomes])
     print(f"AUROC of the uncalibrated confidence: {area or 0:.3f}")
-    print(f"Median time in the gates: {1000 * statistics.median(seconds):.2f} ms")
 
 
 if __name__ == "__main__":

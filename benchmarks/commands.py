@@ -3,16 +3,19 @@
 import sys
 from pathlib import Path
 
-from needle_adapters import Needle, evaluate, read_examples
-from needle_core.evaluation.report import Report
-from needle_core.tools.files import read_tools
+from benchmarks.recorded_answers import examples_in, report
+from needle_adapters import Needle
+from needle_core.evaluation.examples import Example
 
 SUITES = Path(__file__).with_name("suites")
+# The gates were developed, and the calibration fitted, on these. Nobody reads the failures of the others.
+DEVELOPMENT = ("banking", "calendar", "email", "kitchen", "phone", "smart_home")
+TEST = ("car", "helpdesk", "media", "orders", "tasks", "wearable")
+
+
+def examples(*names: str) -> list[Example]:
+    return [example for name in names for example in examples_in(SUITES / f"{name}.jsonl")]
+
 
 if __name__ == "__main__":
-    outcomes = []
-    for path in [SUITES / f"{name}.jsonl" for name in sys.argv[1:]] or sorted(SUITES.glob("*.jsonl")):
-        needle = Needle(read_tools(path.with_suffix(".tools.json")), "smollm2-tools")
-        outcomes += evaluate(needle, read_examples(path)).outcomes
-    report = Report(outcomes)
-    print(*report.failures, report, sep="\n\n")
+    print(report(Needle(model="smollm2-tools"), examples(*sys.argv[1:] or TEST)))

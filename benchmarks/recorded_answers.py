@@ -1,70 +1,44 @@
-"""A model's raw answers, kept on disk so that gates and calibrations can be scored again without running it."""
+"""Labelled sets, and reports on them that reuse a model's raw answers from earlier runs."""
 
-import hashlib
-import json
-import time
-from collections.abc import Sequence
-from dataclasses import asdict, replace
+import tempfile
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import replace
 from pathlib import Path
-from typing import Any
 
-from tqdm import tqdm
-
-from needle_core.decoding.answering import MAX_TOKENS, Options, answer_all
-from needle_core.decoding.sampling import Sampling
+from benchmarks.remembered import remembered_answers
+from needle_adapters import Needle, Router, evaluate, read_examples
 from needle_core.evaluation.examples import Example
-from needle_core.evaluation.report import Outcome, Report
-from needle_core.gates.review import review
-from needle_core.gates.router import Router
-from needle_core.models.model import Model
+from needle_core.evaluation.report import Report
 from needle_core.text.system_text import split_date
-from needle_core.tools.definitions import as_tools
-from needle_core.types.answer import Answer, Choice, ClauseMatch
-from needle_core.types.conversation import Call
+from needle_core.tools.files import read_tools
 
 # For rows that give no date, so that the figures do not change from day to day.
 DATE_FACT = "date: 2026-10-12 Mon"
 
 
-def report(
-    model: Model,
-    examples: Sequence[Example],
-    store: Path,
-    threads: int | None = None,
-    seconds: list[float] | None = None,
-) -> Report:
-    """Do what `Needle.propose` and a default `Router` do, decoding only the examples that `store` lacks.
-
-    Only first answers are scored: `Needle` also asks again when the system text has overridden the request.
-    Answers are kept by the model's digest. Empty the folder after a change to prompts, shortlist or decoding.
-    `seconds` gets the CPU time that the gates took for each example.
-    """
-    store.mkdir(parents=True, exist_ok=True)
-    path = store / f"{model.digest[:16]}.jsonl"
-    known = dict(map(json.loads, path.read_text().splitlines())) if path.exists() else {}
-    options = Options("auto", True, Sampling(0, None, None, None), MAX_TOKENS, threads, "cpu")
-    outcomes = []
-    for example in tqdm(examples, leave=False, disable=None):
-        conversation, tools = example.conversation, as_tools(example.tools)
-        if split_date(conversation.system)[0] is None:
-            conversation = replace(conversation, system=f"{DATE_FACT}; {conversation.system}".removesuffix("; "))
-        key = hashlib.sha256(repr((conversation, example.tools)).encode()).hexdigest()
-        if key not in known:
-            known[key] = asdict(answer_all(model, [conversation], tools, options)[0])
-            with path.open("a") as file:
-                file.write(json.dumps([key, known[key]]) + "\n")
-        answer, start = _answer(known[key]), time.thread_time()
-        proposal = review(answer, conversation, tools, model)
-        outcomes.append(Outcome(example, proposal, Router().judge(proposal)))
-        if seconds is not None:
-            seconds.append(time.thread_time() - start)
-    return Report(outcomes)
+def examples_in(path: Path) -> list[Example]:
+    """Read a file, or a folder of them. A row without tools takes those of `NAME.tools.json` beside it."""
+    if path.is_dir():
+        return [example for file in sorted(path.glob("*.jsonl*")) for example in examples_in(file)]
+    beside = path.with_suffix(".tools.json")
+    tools = read_tools(beside) if beside.exists() else ()
+    specs = tuple({"name": each.name, "description": each.description, "parameters": each.parameters} for each in tools)
+    return [replace(example, tools=example.tools or specs) for example in read_examples(path)]
 
 
-def _answer(fields: dict[str, Any]) -> Answer:
-    return replace(
-        Answer(**{name: fields[name] for name in vars(Answer())}),
-        calls=tuple(Call(**call) for call in fields["calls"]),
-        choices=tuple(Choice(**choice | {"path": tuple(choice["path"])}) for choice in fields["choices"]),
-        clause_matches=tuple(ClauseMatch(**match) for match in fields["clause_matches"]),
-    )
+def dated(example: Example) -> Example:
+    system = example.conversation.system
+    system = system if split_date(system)[0] else f"{DATE_FACT}; {system}".removesuffix("; ")
+    return replace(example, conversation=replace(example.conversation, system=system))
+
+
+@contextmanager
+def answers_in(store: Path | None) -> Iterator[None]:
+    with tempfile.TemporaryDirectory() as scratch, remembered_answers(store or Path(scratch)):
+        yield
+
+
+def report(needle: Needle, examples: Sequence[Example], router: Router | None = None) -> Report:
+    # Rows with the same tools share a cached prefix.
+    return evaluate(needle, sorted(map(dated, examples), key=lambda example: repr(example.tools)), router)

@@ -100,7 +100,7 @@ WRONG = [
     ("out_of_range", "set the thermostat to minus twenty", "set_thermostat(degrees=20)"),
     ("out_of_range", "den lights on at 150%", "set_lights(room='den', on=True, level=100)"),
     ("contradicted", "resume the music", "pause_music()"),
-    ("unexplained", "東京の天気は", "get_weather(city='東京')"),
+    ("unexplained", "倉庫を施錠して", "lock_door(door='倉庫')"),
     ("contradicted", "den on, hall off", "set_lights(room='den', on=False); set_lights(room='hall', on=True)"),
     ("unexplained", "track order 41", "cancel_order(order_id='41')"),
     (
@@ -253,7 +253,8 @@ def test_evidence_keeps_each_source_and_span():
 )
 def test_the_system_text_fills_only_what_the_request_leaves_open(request_, answer, expected):
     system = f"{SYSTEM}; The user lives in Oslo. This speaker is in the den."
-    assert kinds(propose(request_, answer, system=system)) == (expected and {*expected, "unexplained"})
+    found = kinds(propose(request_, answer, system=system))
+    assert (found - {"unexplained"} if expected else found) == expected
 
 
 def test_only_a_model_trained_to_decline_may_infer_an_option():

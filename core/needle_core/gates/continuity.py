@@ -66,7 +66,9 @@ def _follows_up(case: Case, call: TracedCall) -> bool:
         return is_repeat
     if request.has(rest, "pronoun") or is_definite or scope_of(case).is_inquiry:
         return _points_back(case, call) or bool(scope_of(case).anchors(call))
-    if sources.held_back:
+    # "Buy 12", after the price of a share, adds what was missing to a thing just spoken of.
+    borrows_amount = any("history" in value.sources and not value.is_text for value in call.values)
+    if sources.held_back or (not borrows_amount and any(not value.is_choice for value in call.stated)):
         return True
     return call.tool.name in sources.last_called and (is_repeat or (not has_verb and bool(call.held)))
 

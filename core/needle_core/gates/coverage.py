@@ -2,13 +2,15 @@
 
 import re
 from collections.abc import Iterable, Iterator
+from difflib import get_close_matches
 from functools import cached_property, lru_cache
 from itertools import groupby
 from typing import Literal
 
 from needle_core.gates.case import Case
 from needle_core.gates.grounding.options import named_choices
-from needle_core.gates.meanings import name_match
+from needle_core.gates.grounding.support import Support
+from needle_core.gates.meanings import meaning, name_match
 from needle_core.gates.scope import scope_of
 from needle_core.gates.steps import waiting_words
 from needle_core.text.lexicon import classes, stem
@@ -19,6 +21,7 @@ from needle_core.types.results import Finding
 
 MAX_REPORTED = 3
 MAX_MISSPELT = 20
+MISSPELT = 0.88  # How alike two stems must be for one to be a slip for the other.
 
 # What a word that nothing explains seems to be.
 Role = Literal[
@@ -28,20 +31,22 @@ Role = Literal[
     "operator",  # Such as "only", "twice" or "or".
     "beside",  # Next to a value, which it may qualify or continue.
     "word",
-    "verb",  # The command's own, when the rest of it names the tool.
+    "other_verb",  # A command's verb that asks for something else.
+    "verb",  # One that may just be another word for the tool's.
     "purpose",  # As in "for the pasta".
     "remark",  # In a statement or a reason beside the command.
 ]
 UNSERVED: frozenset[Role] = frozenset({"request", "value"})
 # A look-up for a question changes nothing, and questions are wordy. A command must be accounted for.
-DOUBTED_IN_INQUIRY: frozenset[Role] = frozenset({"name"})
-DOUBTED_IN_COMMAND: frozenset[Role] = frozenset({"name", "operator", "beside", "word"})
+DOUBTED_IN_INQUIRY: frozenset[Role] = frozenset({"name", "other_verb"})
+DOUBTED_IN_COMMAND: frozenset[Role] = frozenset({"name", "operator", "beside", "word", "other_verb"})
 
 _IDENTIFIER = re.compile(
-    r"""(?<!\S) [#(]? (?=\S{0,200}(?:[\d@/_]|\w\w\.[a-z]{2})) \w+(?:[-_.@/:+]+\w+)+  # INV-41, a@b.org, notes.txt
+    r"""(?<!\S) [#(]? (?=\S{0,200}(?:[\d@_]|/\w+/|\w\w\.[a-z]{2})) \w+(?:[-_.@/:+]+\w+)+  # INV-41, a@b.org, notes.txt
       | \b[A-Za-z]+\d\w*""",
     re.ASCII | re.VERBOSE,
 )
+_TRANSLATION = re.compile(r"""(?<=[^\x00-\u024f])['"]? \([A-Za-z ]{1,40}\)""")
 _PRESENT = ("today", "tonight", "morning", "afternoon", "evening")
 
 
@@ -67,15 +72,9 @@ class Coverage:
     def _is_misspelt(self, word: str) -> bool:
         """It is a slip for a word of the tools', or starts one: "lgihts", "prod"."""
         own = stem(word)
-        return (
-            len(word) > 3
-            and not classes(word)
-            and any(
-                known.startswith(own) or sorted(known) == sorted(own) or (len(known) > 4 and own.startswith(known))
-                for known in self._senses
-                if known[0] == own[0]
-            )
-        )
+        near = [known for known in self._senses if known[0] == own[0]] if len(word) > 3 and not classes(word) else []
+        is_part = any(known.startswith(own) or (len(known) > 4 and own.startswith(known)) for known in near)
+        return is_part or sorted(own) in map(sorted, near) or bool(get_close_matches(own, near, 1, MISSPELT))
 
     @cached_property
     def _courtesies(self) -> set[int]:
@@ -90,21 +89,27 @@ class Coverage:
             *(call.meaning.purpose for call in case.serving),
             *(slot.senses for slot in slots),
             *(senses_of(name_words(text)) for text in chosen),
+            *map(
+                _context, (each for value in self.values for each in value.supports if each.passage is not case.request)
+            ),
             *(case.tracer.taught.words.get(call.tool.name, ()) for call in case.serving),
         )
 
     @cached_property
     def _explained(self) -> set[int]:
         """Numbers, days and times are judged whole, as values. "Twice" must count the calls."""
-        request = self.request
+        request, scope = self.request, self.scope
         readings = {at for place, _ in (*request.quantities, *request.dates, *request.times) for at in place}
         counts = (pair for pair in request.quantities if request.is_a(pair[0].start, "operator"))
         miscounted = {place.start for place, each in counts if each.values[0] != len(self.case.serving)}
-        joints = {each.start for each in request.clauses if request.word_at(each.start) == "but"}
-        opens_command = {
-            at for at in joints if self.scope.moods[request.clause_of(at)] == "command" or at + 1 in self.scope.dead
+        # "But" and "only" may just set a command against what was ruled out.
+        turns = (each.start for each in request.clauses if request.word_at(each.start) in ("but", "only"))
+        contrasts = {
+            at
+            for at in turns
+            if at - 1 in scope.dead or at + 1 in scope.dead or request.is_a(at + 1, "acting", "light_verb", "wishing")
         }
-        return request.matching(self._senses) | (readings - miscounted) | opens_command
+        return request.matching(self._senses) | (readings - miscounted) | contrasts
 
     @cached_property
     def _stated_values(self) -> set[int]:
@@ -112,7 +117,15 @@ class Coverage:
         request, held = self.request, self.case.held
         places = [*self._moments(), *self._numbers(), *self._choices()]
         found = {index for place in places if held.isdisjoint(place) for index in place}
-        in_moments = {index for place, _ in (*request.dates, *request.times) if len(place) > 1 for index in place}
+        found.update(
+            *(request.content(place) for place, _ in request.moments if self.scope.in_values.intersection(place))
+        )
+        in_moments = {
+            index
+            for place, _ in (*request.dates, *request.times, *request.quantities)
+            if len(place) > 1
+            for index in place
+        }
         ids = (place for place in request.places(_IDENTIFIER) if len(in_moments.intersection(place)) < 3)
         known = request.matching(self._senses) | request.matching(("http", "https", "www"))
         return found | {at for place in (*ids, *request.quotations) for at in request.content(place)} - known
@@ -175,18 +188,19 @@ class Coverage:
 
     @cached_property
     def _remarks(self) -> set[int]:
-        """Statements and reasons, if a command stands beside them."""
-        scope = self.scope
-        statements = [
-            clause
-            for clause, mood in scope.moods.items()
-            if mood == "statement" and self.request.word_at(clause.start) != "but"
-        ]
-        first = self.request.clauses[0]
-        is_greeting = len(first) == 1 and not (self.request.word_at(0).endswith("ly") or 0 in self._stated_values)
-        remarks = scope.harmless.union(*statements, first if is_greeting else ())
-        has_command = self.request.content(scope.live - remarks)
-        return remarks if has_command else set()
+        """Statements, reasons, an opening interjection and a translation in brackets, beside a command."""
+        request, scope = self.request, self.scope
+        told = (each for each, mood in scope.moods.items() if mood == "statement" or request.word_at(each.stop) == "so")
+        statements = [each for each in told if request.word_at(each.start) != "but" and not self._is_command(each)]
+        first = request.clauses[0]
+        is_greeting = len(first) == 1 and not (request.word_at(0).endswith("ly") or 0 in self._stated_values)
+        remarks = scope.harmless.union(*statements, first if is_greeting else (), *request.places(_TRANSLATION))
+        return remarks if request.content(scope.live - remarks) else set()
+
+    def _is_command(self, clause: range) -> bool:
+        return self.scope.moods[clause] == "command" or (
+            self.scope.moods[clause] != "statement" and clause in self._served
+        )
 
     def _role(self, index: int) -> Role:
         request, held = self.request, self.case.held
@@ -206,8 +220,10 @@ class Coverage:
             return "name"
         if request.is_a(index, "operator"):
             return "operator"
+        if any(stem(request.word_at(index)) in meaning(rival).verbs for rival in self.case.rivals):
+            return "other_verb"
         if index == self._verb_of(clause):
-            return "word" if request.is_a(index, "acting") or self.purpose.isdisjoint(clause) else "verb"
+            return "other_verb" if self._is_risky(index) else "verb"
         if any(other in held and other in clause for other in (index - 1, index + 1)):
             return "beside"
         return "purpose" if self._is_purpose(index, clause) else "word"
@@ -221,24 +237,28 @@ class Coverage:
         return is_joined and (mood != "fragment" or len(request.content(clause)) <= 3)
 
     def _verb_of(self, clause: range) -> int | None:
-        """The first word of substance, in a clause that has no verb which the tools explain."""
-        request = self.request
-        first = next((at for at in clause if not request.is_a(at, "neutral") and at not in self._courtesies), None)
-        verbs = [
-            at for at in clause if request.is_a(at, "acting", "light_verb") and at not in self.case.held and at != first
-        ]
-        is_noun = first is not None and request.word_at(first - 1) in ("the", "a", "an", "my", "our")
-        has_object = (
-            first is not None
-            and (request.is_a(first + 1, "neutral") or first + 1 in self.case.held)
-            and request.word_at(first + 1) != "to"
+        """The first word of substance, if an object follows it and no verb of the tools' does."""
+        request, held = self.request, self.case.held
+        first = next(
+            (at for at in clause if not request.is_a(at, "neutral", "wishing") and at not in self._courtesies),
+            clause.stop,
         )
-        return (
-            first
-            if has_object
-            and not is_noun
-            and not any(at in self.purpose and not request.is_a(at - 1, "neutral") for at in verbs)
-            else None
+        following, after = first + 1, range(first + 1, clause.stop)
+        is_noun = request.word_at(first - 1) in ("the", "a", "an", "my", "our") or request.word_at(following) in (
+            "to",
+            "for",
+            "is",
+        )
+        has_object = request.is_a(following, "neutral") or following in held or following in self.purpose
+        verbs = self.request.matching(verb for call in self.case.calls for verb in call.meaning.verbs)
+        has_other = any(at in verbs and not request.is_a(at - 1, "neutral") and at != following for at in after)
+        is_form = request.word_at(first).endswith(("ed", "ing", "ly", "s"))
+        return first if has_object and not (is_noun or has_other or is_form) else None
+
+    def _is_risky(self, verb: int) -> bool:
+        """The lexicon knows it for another deed, or the tool pays, deletes or the like."""
+        return self.request.is_a(verb, "acting", "asking", "risky") or any(
+            "risky" in call.meaning.classes for call in self.case.calls
         )
 
     def _is_purpose(self, index: int, clause: range) -> bool:
@@ -256,9 +276,11 @@ def check_coverage(case: Case) -> Iterator[Finding]:
     if not case.calls:
         return
     leftovers = coverage_of(case).leftovers
-    # An option that no word names may stand for the very word that is left over: "returned" as `delivered`.
-    is_guessed = any(value.ground == "none" for value in case.values)
+    # A value that the request does not state may stand for the very word that is left over: "returned" as `delivered`.
+    is_guessed = any(value.ground == "none" or "history" in value.sources for value in case.values)
     doubted = DOUBTED_IN_INQUIRY if scope_of(case).is_inquiry and not is_guessed else DOUBTED_IN_COMMAND
+    if "question" not in scope_of(case).moods.values():  # "Get a refund twice" only sounds like a look-up.
+        doubted |= {"operator"}
     for words in _runs(case.request, (index for index, role in leftovers.items() if role in UNSERVED)):
         yield Finding("unserved", f'No call serves "{words}".')
     for words in _runs(case.request, (index for index, role in leftovers.items() if role in doubted)):
@@ -271,6 +293,15 @@ def check_finished(case: Case) -> Iterator[Finding]:
     if done and all(call in done for call in case.proposed):
         for words in _runs(case.request, waiting_words(case.with_calls(done))):
             yield Finding("unserved", f'No call serves "{words}".')
+
+
+def _context(support: Support) -> set[str]:
+    """The words that introduce a borrowed value: "office" in "Office: 40 Pier Road"."""
+    passage = support.passage
+    leads = (
+        range(max(each.start - 5, passage.sentence_of(each.start).start), each.start) for each in support.places[:1]
+    )
+    return {stem(passage.word_at(index)) for lead in leads for index in lead} if passage.source != "history" else set()
 
 
 def _runs(request: Passage, indices: Iterable[int]) -> list[str]:

@@ -27,7 +27,9 @@ _OPENING = r"(?:^|(?<=[,.;:!?…—–-][ ])|(?<=[,.…—–])|(?<=\bbut[ ])|(?
 # A word belongs to the first cue that takes it.
 CUES = (
     _cue("courtesy", None, "itself", rf"""
-        (?:do{_NOT}|never)\s+(?:let\s+me\s+)?(?:forget|hesitate) | why\s+(?:do{_NOT}\s+you|not) | make\s+sure
+        (?:do{_NOT}|never)\s+(?:let\s+me\s+)?(?:forget|hesitate) | why\s+(?:do{_NOT}\s+you|not)
+        | is\s+there\s+(?:a|any)\s+(?:way|chance)
+        | make\s+sure
         | be\s+sure
         | if\s+(?:you\s+(?:can|could|would|please|do{_NOT}\s+mind|have\s+(?:a\s+\w+|time)|would{_NOT}\s+mind)
                 |possible|any|so|needed|necessary|available|(?:that|it)(?:['’]?s|\s+is)\s+(?:ok|okay|alright|possible
@@ -62,7 +64,8 @@ CUES = (
         | (?:leave|keep) (?=[^,.]{0,80}\b(?:alone|untouched|unchanged|as\s+(?:it\s+is|they\s+are|is))\b)"""),
     _cue("contrast", "negated", "onwards", r"instead\s+of | rather\s+than"),
     _cue("negation", "negated", "onwards", r"""
-        \w+n['’]t | (?:do|does|did|is|are|was|should|would|could|must|has|have|wo|ca)nt | cannot | not | never
+        \w+n['’]t | (?:do|does|did|is|are|was|should|would|could|must|has|have|wo|ca)nt | cannot | not
+        | never(?!\s+(?:seen|been|heard))
         | no(?!\.)
         | nobody | neither | nor | without | refrain | avoid | refuse | regret
         | (?:stop|quit) (?=\s+(?:turn|switch|sett|send|lock|unlock|open|clos|pay|order|book|delet|chang|try)ing\b)"""),

@@ -33,13 +33,16 @@ def meaning(tool: Tool) -> Meaning:
     schemas = list(subschemas(tool.parameters))
     details = [(*each.get("properties", ()), *each.get("enum", ()), each.get("description", "")) for each in schemas]
     purpose = senses_of((*name, *description))
+    if stem("overwrite") in purpose:  # "Add" may pass for "create", unless that would erase what is there.
+        purpose = frozenset(sense for sense in purpose if "#" not in sense)
     is_arithmetic = tool.name.lower() == "add" or any(word.is_a("arithmetic") for word in (*name, *description))
     is_arithmetic = is_arithmetic and all(schema.get("type") != "string" for schema in schemas)
     summary = name_words(sentences(text)[0].text) if description else ()
-    verbs = [_first_verb(name), _first_verb(summary[:3])]
-    acts = tool.effect == "destroys" or (tool.effect != "reads" and "acts" in verbs and not is_arithmetic)
+    verbs = [_first_verb(name), _first_verb(summary[:3], third_person=True)]
+    changes = "acting" in verbs or (not {"light_verb", "transitive"}.isdisjoint(verbs) and verbs[0] != "asking")
+    acts = tool.effect == "destroys" or (tool.effect != "reads" and changes and not is_arithmetic)
     # A name alone makes no look-up of a tool whose description does not sound like one.
-    sounds_so = verbs[1] == "asks" or (summary[0].is_a("neutral") if summary else verbs[0] == "asks")
+    sounds_so = verbs[1] == "asking" or (summary[0].is_a("neutral") if summary else verbs[0] == "asking")
     looks_up = not acts and (tool.effect == "reads" or is_arithmetic or sounds_so)
     return Meaning(
         name=tuple(word for word in name if word.is_content and not word.is_a("light_verb")),
@@ -54,12 +57,14 @@ def meaning(tool: Tool) -> Meaning:
     )
 
 
-def _first_verb(words: tuple[Word, ...]) -> str:
-    """The first verb decides: "get_order" asks, and "set_status" acts."""
+def _first_verb(words: tuple[Word, ...], third_person: bool = False) -> str:
+    """The class of the first verb, which decides: "get_order" asks, and "set_status" does not."""
     for word in words:
-        if found := (word.classes or classes(word.text.removesuffix("s"))) & {"acting", "asking", "light_verb"}:
-            return "asks" if "asking" in found else "acts"
-    return ""
+        own = word.classes or (classes(word.text.removesuffix("s")) if third_person else ())
+        if found := [each for each in ("asking", "acting", "light_verb") if each in own]:
+            return found[0]
+    is_transitive = [word.text for word in words[1:2]] in (["a"], ["an"], ["the"]) and not words[0].classes
+    return "transitive" if is_transitive else ""
 
 
 def name_match(tool: Tool, request: Passage, indices: Iterable[int]) -> float:

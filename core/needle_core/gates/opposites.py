@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from needle_core.gates.case import Case, finding
 from needle_core.gates.grounding.options import named_choices, polar_words
 from needle_core.gates.grounding.tracing import TracedCall, Value
+from needle_core.gates.meanings import meaning, name_match
 from needle_core.gates.scope import scope_of
 from needle_core.text.lexicon import opposites
 from needle_core.text.words import name_words, senses_of
@@ -16,19 +17,35 @@ def check_opposites(case: Case) -> Iterator[Finding]:
         if (word := against_tool(case, call)) is not None:
             message = f'The request says "{case.request.word_at(word)}", the opposite of {call.tool.name}.'
             yield Finding("contradicted", message, call.tool.name)
-        for value in (value for value in call.values if value.is_choice):
-            if (word := against_choice(case, call, value)) is not None:
+        for value in call.values:
+            if (
+                word := against_choice(case, call, value) if value.is_choice else _against_name(case, value)
+            ) is not None:
                 message = f'The request says "{case.request.word_at(word)}", but {value.slot} is {value.value!r}.'
                 yield finding("contradicted", message, value.slot)
+
+
+def check_rivals(case: Case) -> Iterator[Finding]:
+    """A command's verb must not be another tool's, when that tool's whole name fits: "pay" is not `request_payment`."""
+    request = case.request
+    own = request.matching(sense for call in case.serving for word in call.meaning.name[:1] for sense in word.senses)
+    for call in (call for call in case.calls if call.meaning.acts and call.held):
+        clause = request.clause_of(min(call.held))
+        verb = next((index for index in clause if request.is_a(index, "acting", "light_verb")), None)
+        if verb is None or verb in own | case.held | scope_of(case).dead or request.is_a(verb, "light_verb"):
+            continue
+        for rival in (rival for rival in case.rivals if name_match(rival, request, clause) == 1):
+            if meaning(rival).verbs and meaning(rival).name[0].senses & request.words[verb].senses:
+                yield Finding("unexplained", f'"{request.word_at(verb)}" may ask for {rival.name}.', call.tool.name)
 
 
 def against_tool(case: Case, call: TracedCall) -> int | None:
     """The word that asks for the opposite action. "The item that I added" asks for none."""
     request, own = case.request, senses_of(call.meaning.name)
-    verbs = [word for word in name_words(call.tool.name) if not word.text.endswith(("ed", "ing", "s"))]
+    verbs = [word for word in name_words(call.tool.name) if not (word.is_participle or word.text.endswith("s"))]
     senses = frozenset(sense for word in verbs for sense in word.senses)
     against = polar_words(request, opposites(senses) - own) - call.held
-    against = {index for index in against if not request.word_at(index).endswith(("ed", "ing"))}
+    against = {index for index in against if not request.words[index].is_participle}
     if call.meaning.looks_up or not against:
         return None
     agreeing = polar_words(request, senses & opposites(sense for at in against for sense in request.words[at].senses))
@@ -44,6 +61,14 @@ def against_choice(case: Case, call: TracedCall, value: Value) -> int | None:
     if not is_flag:
         against = against - case.held | polar_words(request, opposites(senses_of(name_words(value.value)))) - call.held
     return _overruling(case, call, value.indices, against) if against else None
+
+
+def _against_name(case: Case, value: Value) -> int | None:
+    """ "Above 40" is no value for `below_celsius`."""
+    senses = senses_of(value.slot.name)
+    leads = {place.start - 1 for place in value.places}
+    against = case.request.matching(opposites(senses) - senses)
+    return min(leads) if leads and leads <= against and not value.is_text else None
 
 
 def _overruling(case: Case, call: TracedCall, agreeing: set[int], against: set[int]) -> int | None:

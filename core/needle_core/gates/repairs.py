@@ -107,7 +107,9 @@ def convert_units(case: Case, call: TracedCall, value: Value) -> float | None:
         (slot.unit and (whole.unit or whole.may_be_metres)) or whole.unit == "cent" or value.value == -amount
     )
     is_alone = sum(each.ground == "none" and not isinstance(each.value, str) for each in case.values) <= 1
-    is_exact = amount == round(amount, 0 if "integer" in slot.types else 2)
+    amount = float(f"{amount:.6g}") if case.extracting and amount != round(amount, 2) else amount
+    # A tool gets a converted amount only if nobody has to choose how to round it.
+    is_exact = amount == round(amount, 0 if "integer" in slot.types else 9 if case.extracting else 2)
     is_usable = is_of_its_kind and is_alone and is_exact and slot.allows(amount)
     return (int(amount) if amount == int(amount) else amount) if is_usable else None
 

@@ -10,7 +10,7 @@ from needle_core.gates.coverage import check_coverage, check_finished
 from needle_core.gates.form import check_form
 from needle_core.gates.grounding.checks import check_amounts, check_grounds, check_ranges, check_shapes
 from needle_core.gates.grounding.tracing import Tracer, Value
-from needle_core.gates.opposites import check_opposites
+from needle_core.gates.opposites import check_opposites, check_rivals
 from needle_core.gates.roles import check_pairing, check_roles, check_swallowed
 from needle_core.gates.scope import check_exclusions, check_mood, check_scope
 from needle_core.gates.signals import signals_of
@@ -69,6 +69,7 @@ CHECKS: tuple[Check, ...] = (
     check_swallowed,
     check_pairing,
     check_borrowing,
+    check_rivals,
     check_exclusions,
     check_coverage,
     check_finished,

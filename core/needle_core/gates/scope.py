@@ -9,7 +9,7 @@ from needle_core.gates.case import Case
 from needle_core.gates.cues import CUES, Cue
 from needle_core.gates.grounding.options import named_choices, polar_words
 from needle_core.gates.grounding.tracing import TracedCall
-from needle_core.text.lexicon import stem
+from needle_core.text.lexicon import exact, stem
 from needle_core.text.moods import Mood, mood, opening
 from needle_core.types.results import Finding, Kind
 
@@ -25,6 +25,7 @@ _MESSAGES: dict[Kind | None, str] = {
     "conditional": '{tool} is asked for only under a condition, or as a supposition: "{words}".',
     "foreign": '"{words}" negates something in a language that the checks do not read.',
 }
+_QUOTED = next(cue for cue in CUES if cue.name == "report")
 _SERVED = next(cue for cue in CUES if cue.name == "reason")  # What a cue that the calls take in amounts to.
 
 
@@ -70,18 +71,21 @@ class Scope:
             moods[clause] = (
                 "fragment" if is_value else mood(self.request, range(start, clause.stop if is_whole else stop))
             )
-            moods[clause] = "command" if start > clause.start and moods[clause] != "question" else moods[clause]
+            moods[clause] = (
+                "command" if not triggers.isdisjoint(clause) and moods[clause] != "question" else moods[clause]
+            )
         return moods
 
     @cached_property
     def is_inquiry(self) -> bool:
         """Whether the request only asks to know something, and nothing suggests that the calls change anything."""
         request, meanings = self.request, [call.meaning for call in self.case.serving]
-        openers = [request.word_at(opening(request, clause)) for clause in request.clauses]
-        if any(word in _OPEN_QUESTIONS for word in openers) and not any(each.acts for each in meanings):
+        firsts = [opening(request, clause) for clause in request.clauses]
+        if any(request.word_at(at) in _OPEN_QUESTIONS for at in firsts) and not any(each.acts for each in meanings):
             return True
-        asks = any(request.is_a(opening(request, clause), "question", "auxiliary") for clause in request.clauses)
-        return (asks or request.has(range(len(request.words)), "asking")) and all(each.looks_up for each in meanings)
+        orders = any(request.is_a(at, "acting") and not request.is_a(at, "asking") for at in firsts)
+        asks = request.has(firsts, "question", "auxiliary") or request.has(range(len(request.words)), "asking")
+        return (asks or not orders) and all(each.looks_up for each in meanings)
 
     def anchors(self, call: TracedCall) -> set[int]:
         """The live words that speak of a call: its values and its tool's purpose."""
@@ -117,8 +121,7 @@ class Scope:
                         _SERVED if is_served else cue, trigger, self._reach(_SERVED if is_served else cue, trigger)
                     )
         verbs = request.matching(verb for call in self.case.calls for verb in call.meaning.verbs) - self.in_values
-        report = next(cue for cue in CUES if cue.name == "report")
-        yield from (Stretch(report, place, place) for place in request.quotations if not verbs.isdisjoint(place))
+        yield from (Stretch(_QUOTED, place, place) for place in request.quotations if not verbs.isdisjoint(place))
 
     def _reach(self, cue: Cue, trigger: range) -> range:
         request = self.request
@@ -135,7 +138,7 @@ class Scope:
                 return range(before.start, trigger.stop)
             case "speech":
                 near = (each for each in request.quotations if 0 <= each.start - trigger.stop <= WORDS_TO_QUOTATION)
-                is_brief = len(request.content(range(trigger.stop, clause.stop))) == 0
+                is_brief = request.text[request.words[clause[-1]].end :][:1] in (":", ",", "\n", "")
                 rest = request.sentence_of(min(clause.stop, len(request.words) - 1)) if is_brief else clause
                 return range(clause.start, next(near, rest).stop)
         joints = (each.start for each in request.clauses if request.word_at(each.start) in ("and", "also"))
@@ -154,9 +157,14 @@ class Scope:
                 is_commanded = before and mood(request, before) != "statement" and not request.has(before, "subject")
                 is_dictated = not self.in_values.isdisjoint(range(trigger.stop, trigger.stop + WORDS_TO_QUOTATION))
                 return bool(word in _DICTATING and is_dictated and is_commanded and len(before) > 1)
+            case "negation" | "exclusion" if any(
+                each.indices.intersection(after) and any(word.is_a("denying", "negator") for word in each.slot.name)
+                for each in self.case.values
+            ):  # "No pork", for an argument such as `exclude`.
+                return True
             case "negation":  # "I don't want order 41 any more" asks for a tool that undoes.
                 is_unwanted = request.has(before[-1:], "subject") and request.has((*trigger, *after[:2]), "wishing")
-                names_a_deed = any(request.word_at(at) == "to" or request.word_at(at).endswith("ed") for at in after)
+                names_a_deed = any(request.word_at(at) == "to" or request.words[at].is_participle for at in after)
                 return is_unwanted and not names_a_deed and all("undoing" in each.classes for each in meanings)
             case "deferral":
                 is_periodic = word == "every" and any(each.vocabulary & _RECURRING for each in meanings)
@@ -180,7 +188,7 @@ class Scope:
         if not request.content(live - self.harmless):
             return True
         values = [value.indices for value in call.stated if not isinstance(value.value, bool)]
-        actions = [polar_words(request, word.senses) - self.in_values for word in call.meaning.name]
+        actions = [polar_words(request, exact(word.senses)) - self.in_values for word in call.meaning.name]
         actions += [value.indices for value in call.stated if isinstance(value.value, bool)]
         has_dead_value = any(words & dead and not words & live for words in values)
         dead_actions = [words for words in actions if words & dead and not words & live]
@@ -197,8 +205,11 @@ class Scope:
             return True
         # "Don't cancel 41, just track it" lends its value to a command of another kind.
         after = [index for index in live if index > stretch.trigger.start]
-        is_other_deed = name == "negation" and is_restated and request.has(verb, "acting") and not forbids_it
-        is_referred_to = request.has(after, "pronoun") and not self.anchors(call).isdisjoint(after)
+        is_asked_anew = not self.anchors(call).isdisjoint(after) or (
+            call.meaning.looks_up and request.has(after, "asking", "question")
+        )
+        is_other_deed = name == "negation" and is_asked_anew and call.held.isdisjoint(verb) and not forbids_it
+        is_referred_to = request.has(after, "pronoun") and is_asked_anew
         is_lent = is_other_deed or is_referred_to
         return (has_dead_value and not is_lent) or (len(dead_actions) > len(live_parts) and not is_referred_to)
 
@@ -214,22 +225,22 @@ def check_scope(case: Case) -> Iterator[Finding]:
 def check_mood(case: Case) -> Iterator[Finding]:
     """A call that may change something needs a command: "did you lock it?" and "the door is locked" are none."""
     scope, request = scope_of(case), case.request
-    points_at_it = any(
-        mood == "command" and clause.start in scope.live and request.has(clause, "pronoun")
-        for clause, mood in scope.moods.items()
-        if request.has(clause, "acting", "light_verb")
-    )
-    for call in () if scope.is_inquiry or points_at_it else case.calls:
+    commands = (each for each, mood in scope.moods.items() if mood == "command" and each.start in scope.live)
+    points_at_it = any(request.has(each, "pronoun") and request.has(each, "acting", "light_verb") for each in commands)
+    for call in () if scope.is_inquiry or points_at_it or case.answer.attempt == "look_up" else case.calls:
+        name, about = call.tool.name, call.meaning
         clauses = dict.fromkeys(map(request.clause_of, sorted(scope.anchors(call))))
         moods = {scope.moods[clause] for clause in clauses}
-        if call.meaning.looks_up or not clauses or moods & {"command", "fragment"}:
-            continue
-        words, name = request.excerpt(next(iter(clauses))), call.tool.name
-        is_unasked = call.meaning.acts and "recording" not in call.meaning.classes  # A past deed is what a log is for.
-        if "question" in moods or (is_unasked and request.matching(call.meaning.verbs) & scope.live - case.held):
-            yield Finding("quoted", _MESSAGES["quoted"].format(tool=name, words=words), name)
-        elif is_unasked and not case.sources.held_back:
-            yield Finding("unexplained", f'"{words}" states something, and may not ask for {name}.', name)
+        may_act = about.acts or (not about.looks_up and any(value.is_choice for value in call.values))
+        is_asked_for = not clauses or moods & {"command", "fragment"} or ("_" in name and name in request.text)
+        # A past deed is what a log is for, and a statement may answer our own question.
+        is_told = "question" not in moods and ("recording" in about.classes or case.sources.held_back or not about.acts)
+        if may_act and not (is_asked_for or is_told):
+            words = request.excerpt(next(iter(clauses)))
+            if request.matching(about.verbs) & scope.live - case.held:
+                yield Finding("quoted", _MESSAGES["quoted"].format(tool=name, words=words), name)
+            else:
+                yield Finding("unexplained", f'"{words}" is no command, and may not ask for {name}.', name)
 
 
 def check_exclusions(case: Case) -> Iterator[Finding]:

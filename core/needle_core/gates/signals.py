@@ -3,29 +3,41 @@
 import math
 from collections import Counter
 from collections.abc import Iterable, Sequence
+from dataclasses import replace
 
 from needle_core.gates.case import Case
 from needle_core.gates.coverage import Role, coverage_of
 from needle_core.gates.meanings import name_match
 from needle_core.gates.scope import scope_of
 from needle_core.gates.selection import DOUBTS
+from needle_core.tools.roles import question_argument
 from needle_core.types.answer import Answer
 from needle_core.types.results import Finding, Repair
 
 _PLACES = ("list", "name", "key", "value")
-_LEFT: tuple[Role, ...] = ("name", "operator", "beside", "word", "verb", "purpose", "remark")
+_LEFT: tuple[Role, ...] = ("name", "operator", "beside", "word", "other_verb", "verb", "purpose", "remark")
 # Each group's share of the confidence is measured on its own.
 GROUPS = {
-    "model": ("own_odds", "total", *_PLACES, "calls", "retried"),
+    "model": ("own_odds", "total", *_PLACES, "calls", "retried", "stepped"),
     "mask": ("overrides",),
     "findings": ("findings", "doubts", "dropped", "repairs", "inferred", "loose", "borrowed"),
-    "wording": (*(f"left_{role}" for role in _LEFT), "cut", "room", "name_match", "purpose_match", "rival_match"),
+    "wording": (
+        *(f"left_{role}" for role in _LEFT),
+        "cut",
+        "room",
+        "texts",
+        "unfilled",
+        "length",
+        "name_match",
+        "purpose_match",
+        "rival_match",
+    ),
     "encoder": ("encoder_score", "encoder_margin", "encoder_unserved"),
 }
 # Whether a signal speaks for an answer (1), against it (-1), or may do either (0).
 CALL_SIGNS = {name: -1 for names in GROUPS.values() for name in names} | dict.fromkeys(GROUPS["model"], 1)
 CALL_SIGNS |= {"name_match": 1, "purpose_match": 1, "encoder_score": 1, "encoder_margin": 1}
-CALL_SIGNS |= {"calls": 0, "repairs": 0, "retried": 0}
+CALL_SIGNS |= {"calls": 0, "repairs": 0, "retried": -1, "stepped": 0}
 REFUSAL_SIGNS = {"own_odds": 1, "total": 1, "list": 1, "findings": 0, "overrides": 0}
 REFUSAL_SIGNS |= {"rival_match": -1, "encoder_score": 0, "encoder_unserved": -1}
 # When the caller has settled the tool, the encoder is not asked, and counts as agreeing.
@@ -35,7 +47,7 @@ _AGREEING_ENCODER = {"encoder_score": 0.5, "encoder_margin": 1.0, "encoder_unser
 def signals_of(case: Case, findings: Sequence[Finding], repairs: Sequence[Repair]) -> dict[str, float]:
     values = [value for value in case.values if value.ground != "empty"]
     return {
-        **_of_model(case.answer),
+        **_of_model(_without_queries(case)),
         **_of_encoder(case),
         **({} if case.extracting or case.answer.lost_tokens else _of_wording(case)),
         "findings": _count(each.kind not in DOUBTS for each in findings),
@@ -48,6 +60,17 @@ def signals_of(case: Case, findings: Sequence[Finding], repairs: Sequence[Repair
     }
 
 
+def _without_queries(case: Case) -> Answer:
+    """A search's query can be worded in many ways, so doubt about its words is no doubt about the call."""
+    answer = case.answer
+    keys = [call.name in case.tools and question_argument(case.tools[call.name]) for call in answer.calls]
+    queries = {("value", at, (key,)) for at, key in enumerate(keys) if key}
+    kept = tuple(each for each in answer.choices if (each.place, each.call, each.path) not in queries)
+    if len(kept) in (0, len(answer.choices)) or case.family.is_archive:
+        return answer
+    return replace(answer, choices=kept, confidence=min(each.probability for each in kept))
+
+
 def _of_model(answer: Answer) -> dict[str, float]:
     """The decoder's probabilities as log-odds. An answer made elsewhere has only its one confidence."""
     own = {} if answer.confidence is None else {"own": answer.confidence, "own_odds": _odds(answer.confidence)}
@@ -56,7 +79,15 @@ def _of_model(answer: Answer) -> dict[str, float]:
     }
     chances["total"] = math.prod(chances.values())
     known = {name: _odds(chance if answer.choices else answer.confidence or 0.5) for name, chance in chances.items()}
-    return own | known | {"overrides": min(len(answer.overrides), 2), "retried": answer.attempt == "second"}
+    return (
+        own
+        | known
+        | {
+            "overrides": min(len(answer.overrides), 2),
+            "retried": answer.attempt == "second",
+            "stepped": answer.attempt in ("search", "look_up"),
+        }
+    )
 
 
 def _of_encoder(case: Case) -> dict[str, float]:
@@ -86,6 +117,9 @@ def _of_wording(case: Case) -> dict[str, float]:
         # A copied text with a word left over right beside it may have been cut short.
         "cut": _count(place.start - 1 in left or place.stop in left for place in texts),
         "room": min(len(unfilled), roles.total() - roles["remark"], 3),
+        "texts": math.log1p(sum(len(place) for place in texts)),
+        "unfilled": math.log1p(len(unfilled)),
+        "length": math.log1p(len(request.words)),
         "name_match": own,
         "purpose_match": min([3, *purposes]) / 3,
         "rival_match": max([own, *(name_match(rival, request, free) for rival in case.rivals)]) - own,

@@ -90,13 +90,22 @@ class Slot:
         return "string" in self.types and not (self.options or is_moment or self.is_for("free_text"))
 
     @cached_property
+    def counts(self) -> bool:
+        """Whether it is a number of things, such as `shares`."""
+        return (
+            self.types == {"integer"}
+            and (self.key.endswith("s") or self.is_for("count"))
+            and "money" not in self.senses
+        )
+
+    @cached_property
     def unit(self) -> str | None:
-        """The one unit that the name gives, as in "duration_minutes", or else the description, as in "in seconds"."""
+        """The one unit that the description gives, as in "in seconds", or else the name, as in "duration_minutes"."""
         words, text = [word.text for word in self.name], self.description.lower()
         ending = {"m": "meter", "c": "celsius", "f": "fahrenheit"}.get(words[-1], "") if words[1:] else ""
         name = " ".join([*(word for word in words if word not in _NOT_UNITS), ending])
         in_name = [match.start() for match in re.finditer(r"(?<!per )\b(?=\w)", name)]
-        for source, starts in ((name, in_name), (text, [match.end() for match in _BEFORE_UNIT.finditer(text)])):
+        for source, starts in ((text, [match.end() for match in _BEFORE_UNIT.finditer(text)]), (name, in_name)):
             found = [unit for start in starts if (unit := read_unit(source, start))]
             if len({end for _, end in found}) == 1 and not source.startswith(" or ", found[0][1]):
                 return found[0][0]

@@ -15,6 +15,8 @@ _TIGHT = r"[*/×÷^x]"  # Operators that bind before + and -.
 def waiting_words(case: Case) -> set[int]:
     """Only look-ups may leave words for later, since until then nothing has changed."""
     request, calls = case.request, case.calls
+    if case.answer.attempt == "look_up":
+        return scope_of(case).live
     if not calls or not all(call.meaning.looks_up for call in case.serving):
         return set()
     rest = set(request.content(scope_of(case).live - case.held))
@@ -24,7 +26,7 @@ def waiting_words(case: Case) -> set[int]:
     rest -= request.matching(sense for call in calls for sense in senses_of(call.meaning.name))
     refers_back = [each for each in request.clauses[1:] if request.has(each, "pronoun") and case.held.isdisjoint(each)]
     for rival in case.rivals:
-        if name_match(rival, request, rest) >= 0.5 and (case.answer.attempt == "look_up" or _is_fed(case, rival)):
+        if name_match(rival, request, rest) >= 0.5 and _is_fed(case, rival):
             return rest
         if later := [clause for clause in refers_back if name_match(rival, request, rest.intersection(clause)) >= 0.5]:
             return rest.intersection(range(later[0].start, len(request.words)))

@@ -25,13 +25,14 @@ LEAST_SHARE = 0.9  # Of the requests that have a word and fill an argument, thos
 def learn(examples: Iterable[tuple[Conversation, Sequence[Tool], Sequence[Call]]]) -> Taught:
     """Find the words that go with each tool, and with each value that requests imply and do not state."""
     by_tool, by_argument, by_convention = (defaultdict[str, Counter[str]](Counter) for _ in range(3))
-    declined, uses, argument_of = Counter[str](), Counter[str](), dict[str, str]()
+    everywhere, declined, uses, argument_of = Counter[str](), Counter[str](), Counter[str](), dict[str, str]()
     for conversation, tools, calls in examples:
         request = Passage(current_request(conversation), "request", date.today())
         said, by_name = set(keywords(request.text)), {tool.name: tool for tool in tools}
         values = [(slot_at(by_name[call.name], at), value) for call in calls for at, value in leaves(call.arguments)]
         implied = {each: slot.key for slot, value in values for each in _implied(value, slot, request)}
         argument_of |= implied
+        everywhere.update(said)
         uses.update(list(implied))
         declined.update(said if conversation.request and not calls else ())
         keys = ({call.name for call in calls}, {slot.key for slot, _ in values}, implied)
@@ -43,7 +44,9 @@ def learn(examples: Iterable[tuple[Conversation, Sequence[Tool], Sequence[Call]]
         return sorted(word for word, count in counts.items() if count >= max(LEAST_EXAMPLES, least.get(word, 0)))
 
     def needed(convention: str) -> dict[str, float]:
-        return {word: LEAST_SHARE * count for word, count in by_argument[argument_of[convention]].items()}
+        """A word that mostly stands in other requests, such as "please", implies nothing."""
+        filling = by_argument[argument_of[convention]]
+        return {word: max(LEAST_SHARE * count, everywhere[word] / 2) for word, count in filling.items()}
 
     return Taught(
         {

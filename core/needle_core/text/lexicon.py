@@ -46,6 +46,11 @@ def opposites(of: Iterable[str]) -> Senses:
     return frozenset(sense[1:] if sense.startswith("!") else f"!{sense}" for sense in of)
 
 
+def exact(of: Senses) -> Senses:
+    """Leave out the looser groups, which have no opposites."""
+    return frozenset(sense for sense in of if not sense.startswith("#") or sense.startswith("#|"))
+
+
 def classes(word: str) -> frozenset[str]:
     return _read()[1].get(word, frozenset())
 

@@ -28,7 +28,8 @@ def mood(passage: Passage, clause: range) -> Mood:
     if (word, second) in _SUGGESTING and (word not in ("do", "is") or third in ("mind", "think", "possible", "ok")):
         return "command"
     if word in _ASKING_POLITELY:
-        return "command" if second in ("you", "u", "ya", "i", "we", "it", "someone") else "question"
+        asks_someone = word in ("can", "could") and "be" not in map(passage.word_at, rest)
+        return "command" if asks_someone or second in ("you", "u", "ya", "it", "someone") else "question"
     is_causative = word in ("do", "have") and not passage.is_a(first + 1, "subject") and second != "you"
     if passage.is_a(first, "question", "auxiliary") and not is_causative:
         return "question"

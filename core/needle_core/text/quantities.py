@@ -35,9 +35,9 @@ _NUMBER = re.compile(
     (?: (?P<whole>\d{{1,4}}\s)? (?<![\d/])(?P<numerator>\d)/(?P<denominator>[1-9]\d?)(?![\d/])
       | (?P<digits>{_DIGITS}) (?:(?:e|\s?[x×*]\s?10\^)(?P<exponent>[-+]?\d\d?)\b)? (?P<ordinal>(?:st|nd|rd|th)\b)?
       | (?<!\w) (?:an?\s+(?=half|quarter|couple|pair))?
-        (?P<word>{"|".join(_WORDS)})(?!\w|(?<!le)\s+\d) (?:\s+of)? (?:\s+an?\b)? )
+        (?P<word>{"|".join(_WORDS)})(?!\w|(?<!le)\s+[\d$€£¥₹₩]) (?:\s+of)? (?:\s+an?\b)? )
     (?P<half> \s+and\s+a\s+half\b | \s?½ )?
-    (?: \s*(?P<scale>{"|".join(_SCALES)})\b(?!/) )?
+    (?: \s*(?P<scale>{"|".join(_SCALES)})\b(?![/²³]) )?
     (?=(?P<gap>[\s-]{{0,3}}(?:more\s+)?))""",
     re.VERBOSE,
 )

@@ -24,7 +24,8 @@ _UNITS = {
 _WORD = "|".join(map(re.escape, sorted(_UNITS, key=len, reverse=True)))
 _UNIT = re.compile(
     rf"""(?: (?:°\s?|deg(?:rees?)?\s)? (?P<scale>[cf])\b(?![-/'’])
-           | (?:°\s?|deg(?:rees?)?\s|(?P<power>square|sq|cubic|fl|fluid)\.?\s)? (?P<unit>{_WORD}|m(?=/))(?![a-z'’])
+           | (?:°\s?|deg(?:rees?)?\s|(?P<power>square|sq|cubic|fl|fluid)\.?\s)?
+             (?P<unit>{_WORD}|m(?=[/²³]))(?P<raised>[²³])?(?![a-z'’])
              (?: (?:\sper\s|/) (?P<per>{_WORD})(?![a-z]) (?P<squared>\^?[2²]|\ssquared)? )? )""",
     re.VERBOSE,
 )
@@ -39,6 +40,7 @@ def read_unit(text: str, start: int = 0) -> tuple[str, int] | None:
     if match["scale"]:
         return {"c": "celsius", "f": "fahrenheit"}[match["scale"]], match.end()
     unit = _POWERS.get(match["power"], "{}").format(_UNITS.get(match["unit"], "meter"))
+    unit += {"²": "**2", "³": "**3"}.get(match["raised"], "")
     return unit + (f"/{_UNITS[match['per']]}" if match["per"] else "") + "**2" * bool(match["squared"]), match.end()
 
 

@@ -35,6 +35,14 @@ class Word(NamedTuple):
     is_content: bool
     classes: frozenset[str]
 
+    @property
+    def is_participle(self) -> bool:
+        return (
+            len(self.text) > 4
+            and self.text.endswith(("ed", "ing"))
+            and not self.text.endswith(("eed", "thing", "ring"))
+        )
+
     def is_a(self, *names: str) -> bool:
         """Whether it is in any of these classes of the lexicon."""
         return not self.classes.isdisjoint(names)

@@ -13,6 +13,7 @@ from needle_core.gates.taught import is_established
 from needle_core.text.lexicon import UP, opposites
 from needle_core.text.passage import Passage
 from needle_core.text.quantities import Quantity
+from needle_core.text.units import is_money
 from needle_core.types.results import Finding
 
 # How sure a model must be of an option or flag that no word names, if it was trained to leave such values out.
@@ -64,12 +65,17 @@ def check_amounts(case: Case) -> Iterator[Finding]:
         for value in (value for value in call.stated if all(place in at for place in value.places)):
             slot, quantity = value.slot, at[value.places[0]]
             takes_share = slot.unit or _SHARE.search(f"{slot.description} {call.tool.name} {call.tool.description}")
-            is_change = all(_is_change(case.request, place, "set" in call.meaning.purpose) for place in value.places)
+            is_change = all(
+                _is_change(case.request, place, not call.meaning.purpose.isdisjoint(("set", "record")))
+                for place in value.places
+            )
             if is_change and not (value.is_text or takes_change):
                 message = f"The request changes something by {value.value}, but {slot} would be set to it."
                 yield finding("contradicted", message, slot)
             elif quantity.unit == "percent" and slot.is_for("tally") and not takes_share:
                 yield finding("contradicted", f"The request gives a percentage, but {value} is an amount.", slot)
+            elif (quantity.unit == "percent" or is_money(quantity.unit)) and slot.counts and not takes_share:
+                yield finding("contradicted", f"The request gives an amount, but {value} is a count.", slot)
             elif numbers.has_foreign_currency(quantity, slot) and not has_currency:
                 yield finding("unexplained", f"The request gives {quantity.unit}, and {slot} names no currency.", slot)
 
@@ -134,9 +140,10 @@ def _needed_shape(value: Value, case: Case) -> str:
 
 
 def _is_change(request: Passage, place: range, is_level: bool) -> bool:
-    """As in "up by 10", "3 degrees warmer" and "down 2", but not "down to 2"."""
+    """As in "up by 10", "3 degrees warmer" and "down 2", but not "down to 2" or "pick up 3"."""
     directions = request.matching(_DIRECTIONS).intersection(request.clause_of(place.start))
     before = request.word_at(place.start - 1)
     if before in ("by", "another"):
         return bool(directions) or is_level
-    return before not in ("to", "at") and not directions.isdisjoint(range(place.start - 1, place.stop + 2))
+    leads = is_level and place.start - 1 in directions and request.word_at(place.stop) != "to"
+    return leads or (before not in ("to", "at") and not directions.isdisjoint((place.stop, place.stop + 1)))

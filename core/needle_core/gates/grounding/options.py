@@ -7,7 +7,7 @@ from needle_core.gates.grounding.strings import abbreviated
 from needle_core.gates.grounding.support import Support
 from needle_core.gates.meanings import meaning
 from needle_core.gates.slots import Slot
-from needle_core.text.lexicon import ON, Senses, opposites, word_set
+from needle_core.text.lexicon import ON, Senses, exact, opposites, word_set
 from needle_core.text.passage import Passage
 from needle_core.text.words import Word, name_words, senses_of
 
@@ -62,8 +62,7 @@ def polar_words(passage: Passage, senses: Iterable[str]) -> set[int]:
 def _telling_senses(slot: Slot, option: str) -> Senses:
     others = senses_of(word for other in slot.options if other != option for word in name_words(slot.gloss(other)))
     own = name_words(option)
-    glossed = senses_of(name_words(slot.gloss(option))) - meaning(slot.tool).purpose
-    return (senses_of(own) | glossed) - others
+    return (senses_of(name_words(slot.gloss(option))) - meaning(slot.tool).purpose | exact(senses_of(own))) - others
 
 
 def _stated_flags(slot: Slot, passage: Passage) -> dict[int, bool]:
