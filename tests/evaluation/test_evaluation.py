@@ -91,7 +91,7 @@ def test_the_report_counts_each_gate_apart():
     assert (report.right_executions, report.wrong_executions, report.error) == ((1, 4), (1, 6), (1, 2))
     assert [(point.threshold, point.error) for point in report.curve] == [(0.9, (0, 1)), (0.5, (1, 2)), (0.2, (1, 3))]
     assert len(report.failures) == 4
-    assert "Bob owes me 20" in str(report.failures[0])
+    assert "Bob, 20" in str(report.failures[0])
     assert "to confirm                       1" in str(report)
     assert text_plot(report.curve).count("*") == 3
     line = ElementTree.fromstring(svg_plot(report.curve)).find("{*}polyline")
