@@ -44,6 +44,7 @@ _STAND_INS = {
     "customer": ("recipient",),
     "recipient": ("customer",),
     "phone": ("mobile",),
+    "quantity": ("unit", "count"),
     "price": ("amount", "cost", "rate", "total"),
 }
 SUMS = frozenset({"subtotal", "total", "due", "tax", "discount", "rounding", "tip", "change", "paid"})

@@ -147,7 +147,9 @@ class Layout:
             amounts = [figure for figure in group if figure.is_amount]
             is_alone = len(group) == 1 or (amounts == group[-1:] and not re.match(r"\d{3}", amounts[0].text))
             for figure in amounts or group:
-                has_unit = (_SCALE if figure.is_amount else _UNIT).match(self.text, figure.end, figure.end + 40)
+                has_unit = _SCALE.match(self.text, figure.end) or (
+                    _UNIT.match(self.text, figure.end, figure.end + 40) and _may_have_a_unit(figure, label)
+                )
                 yield Entry(label, start, Span(*figure[:3]), figure, is_alone and not has_unit)
             if (noun := _NOUN.match(self.text, after, line.end)) and (label := read_label(noun["noun"])).meaning:
                 yield Entry(label, group[-1].start, Span(*group[-1][:3]), group[-1], is_bare=False)
@@ -199,6 +201,10 @@ class Layout:
 def is_named(line: Span) -> bool:
     """Whether a line opens with a label and a colon."""
     return bool(_NAMED.match(line.text))
+
+
+def _may_have_a_unit(figure: Figure, label: Label) -> bool:
+    return not figure.is_amount or (figure.text[0].isdigit() and figure.text[-1].isdigit() and not label.is_sum)
 
 
 def _figure(match: re.Match[str]) -> Figure | None:

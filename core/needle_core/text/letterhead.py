@@ -18,6 +18,7 @@ _TITLE = re.compile(
                 | welcome | thank | you | pro[ ]?forma | credit | note ) \b)+ \W*"""
 )
 _OPENING = re.compile(r"(?i)(?:welcome to|thank(?:s| you) for \w+ (?:at|with)|(?:invoice|receipt) from) ")
+_FROM = re.compile(r"(?i)(?:invoice|receipt) from ")
 _GREETING = re.compile(r"(?:Dear|Hi|Hello) ")
 # A second column, a branch's number or a registration number.
 _REST = re.compile(r"\s\s|\t| \| |,? *[(<#]?(?:(?i:co|reg|store)\.? ?(?i:no)\W*)?\b[A-Z]{0,3}\d{5}| #\d")
@@ -28,6 +29,8 @@ def issuer_names(layout: Layout) -> list[Span]:
     """The lines above a bill's address that may name its issuer. One with a legal form leaves no doubt."""
     if len(layout.lines) < 3 or not any(entry.label.is_sum for entry in layout.labelled_figures):
         return []
+    if stated := [_name(layout, line) for line in layout.lines if _FROM.match(line.text)]:
+        return [name for name in stated[:1] if _is_a_name(name.text) and not re.search(r"[\d.:]", name.text)]
     labelled = min((entry.start for entry in layout.labelled_texts if entry.more), default=len(layout.text))
     names: list[Span] = []
     for line in layout.lines[:HEAD_LINES]:

@@ -3,7 +3,7 @@
 import re
 from collections import Counter
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from itertools import dropwhile, groupby, pairwise
 
 from needle_core.text.labels import Label, read_label
@@ -45,7 +45,9 @@ def find_table(layout: Layout, lines: Sequence[Span], is_taken: Callable[[Label]
     """Find the largest table among some lines. `is_taken` says which labels are of something else than a row."""
     if records := _records(layout, lines, is_taken):
         return records
-    lines, later = _above_the_sums(layout, [line for line in lines if _WORDS.search(line.text)])
+    written = [line for line in lines if _WORDS.search(line.text)]
+    lines, later = _above_the_sums(layout, written)
+    is_closed = len(lines) < len(written)
     open_lines = [line for line in lines if not _is_claimed(layout, line, is_taken)]
     found = [_ruled(layout, open_lines, mark) for mark in _CELL]
     found += [_priced(layout, open_lines), _counted(layout, open_lines), _bulleted(layout, open_lines)]
@@ -61,7 +63,12 @@ def find_table(layout: Layout, lines: Sequence[Span], is_taken: Callable[[Label]
         and not (titles and all(title in line.text for title in titles))
         and (_has_amount(layout, line) or (first < line.start < last and not line.text.endswith(":")))
     ]
-    return Table(best.lines, best.rows, best.header, [*best.strays, *strays], best.mark)
+    strays = [*best.strays, *strays]
+    if _adds_up(layout, best.rows):  # Then the others are headings, or remarks.
+        strays = [line for line in strays if _has_amount(layout, line)]
+    # A last row called "Card" or "Cash" may be a payment.
+    strays += [line for line in best.lines[-1:] if _opening_label(layout, line).means("paid") and not is_closed]
+    return replace(best, strays=list(dict.fromkeys(strays)))
 
 
 def as_figure(layout: Layout, cell: Span) -> Figure | None:
@@ -97,10 +104,11 @@ def _opening_label(layout: Layout, line: Span) -> Label:
 
 
 def _is_claimed(layout: Layout, line: Span, is_taken: Callable[[Label], bool]) -> bool:
-    """A discount among the rows is not claimed, since it changes one of them."""
+    """Whether a line is another field's, a sum, or a detail such as a phone number."""
     label = _opening_label(layout, line)
-    has_value = ":" in line.text or bool(re.search(r"\d", line.text))
-    return has_value and (is_taken(label) or (label.is_known and not label.means("discount")))
+    if _has_amount(layout, line):
+        return is_taken(label) or label.means("subtotal", "total", "due", "tax", "rounding", "change", "tip")
+    return bool(re.search(r"[\d:]", line.text)) and (is_taken(label) or label.is_known)
 
 
 def _has_amount(layout: Layout, line: Span) -> bool:
@@ -196,8 +204,6 @@ def _priced(layout: Layout, lines: list[Span]) -> Table | None:
     # Such as "Tea 3" above "Cake 4.50", which "Table 12" cannot be told from.
     beside = [line for line in _neighbours(layout, lines, kept) if line in endings]
     beside = [line for line in beside if len(endings[line][-1].text) < 4 and not re.search("[:#]", line.text)]
-    if _adds_up(layout, [endings[line][-1] for line in kept]):
-        beside = []
     width = min(len(endings[line]) for line in kept)
     if width > 1 and _are_numbered_names(layout, {line: endings[line][-width] for line in kept}):
         width -= 1
@@ -224,9 +230,11 @@ def _are_numbered_names(layout: Layout, firsts: dict[Span, Figure]) -> bool:
     return 2 * len(names) <= len(firsts) and not any(figure.is_amount for figure in firsts.values())
 
 
-def _adds_up(layout: Layout, figures: list[Figure]) -> bool:
-    total = sum(figure.value for figure in figures)
-    return any(abs(later.value - total) < 0.005 for later in layout.figures_in(figures[-1].end, len(layout.text)))
+def _adds_up(layout: Layout, rows: list[Row]) -> bool:
+    """Whether a figure below the rows is the sum of their last column."""
+    total = sum(figure.value for row in rows if (figure := as_figure(layout, row[-1])))
+    below = layout.figures_in(rows[-1][-1].end, len(layout.text))
+    return bool(total) and any(abs(figure.value - total) < 0.005 for figure in below)
 
 
 def _titles(lines: list[Span], first: Span, width: int) -> list[str]:

@@ -11,6 +11,7 @@ from needle_core.text.labels import Fit
 from needle_core.text.layout import Entry
 from needle_core.text.words import Span
 
+_RANGE = re.compile(r"(?:[-–]| to | or )[$€£]?\d[\d,]{0,12}(?![\d,]*[-/])")
 _NUMBERING = re.compile(r"\d+\.(?:\d+\.?)*\s+[A-Z]")
 
 
@@ -30,6 +31,10 @@ def labelled_figure(reader: Reader, field: Field) -> Found | None:
 def checked_figure(reader: Reader, field: Field, found: Found, others: Sequence[Found]) -> Found:
     """Hold the model's number against the labels. `others` are the values of the other fields."""
     found = _held_to_the_labels(reader, field, found, others)
+    for place in found.places[:1]:
+        span = _RANGE.match(reader.text, place.end)
+        if span and not any(other.touches(*span.span()) for other in others):
+            return found.doubted(field.doubt("ambiguous", f"The {field.name} is a range: {place.text}{span[0]}."))
     entries = (entry for entry in reader.layout.labelled_figures if found.touches(entry.value.start, entry.value.end))
     entry = next(entries, None)
     return _held_to_the_sums(reader, field, found, entry) if entry else found

@@ -9,32 +9,33 @@ import numpy as np
 
 from needle_core.engine.runtime import Floats
 from needle_core.models.embedder import Embedder
-from needle_core.pipeline.extraction.fields import Field, Found
+from needle_core.pipeline.extraction.fields import Field, Found, fields_of
 from needle_core.pipeline.extraction.reader import Reader, shares
 from needle_core.text.words import Span, keywords, split_identifier, words
 
 MAX_OPTIONS = 160
 MAX_CHUNKS = 4
-MAX_SCALE = 100
+MAX_SCALE = 10
 ENCODER_WEIGHT = 15  # From a cosine to a log probability.
 ENGLISH_SHARE = 0.12  # Of a text's words, that are English articles, pronouns and the like.
 
 _VERDICTS = frozenset(keywords("rating stars score satisfaction sentiment quality"))
 _JUDGED = _VERDICTS | frozenset(
     keywords(
-        """tone mood emotion category classification class label topic theme genre intent priority urgency severity
-        language department team queue risk difficulty aggressiveness politeness formality toxicity spam complaint
+        """tone mood emotion category classification label topic theme genre intent priority urgency severity
+        language department queue risk difficulty aggressiveness politeness formality toxicity spam complaint
         recommend"""
     )
 )
 _ASKS_FOR_ONE = re.compile(
-    r"(?i)^(?:how|whether) |\b(?:issue|ticket|request|problem|document|message)[ _]?(?:type|kind)"
+    r"(?i)^(?:\w+ )?how (?!many|much|old|long|far|tall|big|often)|\b(?:issue|ticket|request|problem|document|message)[ _]?(?:type|kind)"
 )
 # A small model cannot rank numerals, so it chooses among words that are spread over the scale.
 _GRADES = ["terrible", "bad", "okay", "good", "excellent"]
 _SENTIMENTS = ["positive", "neutral", "negative"]
 _OWN = ("request", "default")
 _DENIAL = re.compile(r"(?i)(?:\bnot|\bnever|n['’]t|\bno longer|\byet to) (?:(?:yet|been|be|being|\w+ly) )*$")
+_LANGUAGES = ["English", "Spanish", "French", "German", "Italian", "Portuguese", "Dutch", "Russian", "Chinese"]
 _MARK = re.compile(
     r"""(?ix) (?<![\w/.]) (?P<mark>\d{1,3}(?:\.\d)?|zero|one|two|three|four|five|six|seven|eight|nine|ten)
     (?: [ ]?(?:/|out[ ]of)[ ]?(?P<top>\d{1,3}|five|ten)\b(?![/.]\d) | [ -]stars?\b ) | [★⭐]"""
@@ -150,6 +151,11 @@ def _english(text: str, options: list[Any]) -> Any:
 def _options(field: Field) -> list[Any]:
     if field.schema.get("type") == "boolean":
         return [False, True]
+    is_of_the_text = {"text", "written"} & {*keywords(field.schema.get("description", ""))} or any(
+        other.label.means("sentiment") for other in fields_of(field.tool, field.tool.parameters)
+    )
+    if field.is_text and field.label.means("languag") and is_of_the_text:
+        return _LANGUAGES
     return _SENTIMENTS if field.is_text and field.label.means("sentiment") else field.options
 
 

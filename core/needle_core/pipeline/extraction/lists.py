@@ -5,6 +5,7 @@ from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from itertools import pairwise
 
+from needle_core.engine.runtime import Floats
 from needle_core.pipeline.extraction.columns import Columns, cell_value, readings
 from needle_core.pipeline.extraction.excerpts import Excerpt
 from needle_core.pipeline.extraction.fields import Field, Found, combined
@@ -13,6 +14,7 @@ from needle_core.text.labels import Fit, Label, read_label
 from needle_core.text.layout import Layout
 from needle_core.text.tables import BULLET, Row, Table, as_figure, find_table, unbulleted
 from needle_core.text.words import Span, Word, keywords, words
+from needle_core.types.values import leaves
 
 SAMPLE_ROWS = 3
 NAME_WORDS = 12
@@ -31,7 +33,7 @@ def tabled_list(reader: Reader, field: Field) -> Found | None:
     if field.item.is_text and not has_columns:
         lines = section or (_bare_list(layout) if is_general and is_the_only_list else [])
         rows = [[unbulleted(layout, line)] for line in lines]
-        table = Table(lines, rows, mark="\n") if lines else None
+        table = Table(lines, rows, strays=_around(reader, lines), mark="\n") if lines else None
     if table is None:
         return None
     table = _with_header(table, parts)
@@ -66,6 +68,7 @@ def _read(reader: Reader, field: Field, table: Table, parts: Sequence[Field]) ->
     if not ways and not (len(table.rows) > 1 and field.item.inner):
         return None
     columns, confidence = _likeliest(reader, field, table, ways) if ways else ({}, 1.0)
+    table, sureness = _without_a_header(reader, field, table, columns)
     items = [_copied(reader, field, table, row, columns) for row in table.rows]
     if len(items) == 1 and items[0] is None:
         return None
@@ -75,23 +78,62 @@ def _read(reader: Reader, field: Field, table: Table, parts: Sequence[Field]) ->
     lost = list(table.strays)
     for index, answer in zip(hard, reader.ask(excerpts, [replace(field, is_required=True)]), strict=True):
         items[index] = found = answer[field.name]
-        if not found.value or (heading and len(found.value) > 1):
+        if (
+            not found.value
+            or (heading and len(found.value) > 1)
+            or _misses_an_amount(layout, table.lines[index], found)
+        ):
             lost.append(table.lines[index])
     whole = joined(field, filter(None, items))
-    return unread(field, replace(whole, confidence=min(whole.confidence, confidence)), lost)
+    if untitled := [part.name for part in parts if _is_untitled(part, table, whole)]:
+        whole = whole.doubted(
+            field.doubt("ambiguous", f"No column is titled {untitled[0]}: {', '.join(table.header)}.")
+        )
+    return unread(field, replace(whole, confidence=min(whole.confidence, confidence, sureness)), lost)
+
+
+def _misses_an_amount(layout: Layout, line: Span, found: Found) -> bool:
+    """Whether two values came from one place while a figure of the line went unread."""
+    is_used_twice = len({place.start for place in found.places}) < len(found.places)
+    return is_used_twice and not {each.value for each in layout.figures_in(line.start, line.end)} <= _numbers(found)
+
+
+def _numbers(found: Found) -> set[object]:
+    return {value for _, value in leaves(found.value)}
+
+
+def _is_untitled(part: Field, table: Table, found: Found) -> bool:
+    """One column of numbers looks like any other, so only its title can say what it holds."""
+    is_read = any(isinstance(item, dict) and part.name in item for item in found.value)
+    is_titled = any(part.fit(label) or label.fit(part.label) for label in map(read_label, table.header))
+    return part.is_number and bool(table.header) and is_read and not is_titled
+
+
+def _without_a_header(reader: Reader, field: Field, table: Table, columns: Columns) -> tuple[Table, float]:
+    """In a table of nothing but words, the model says whether the first row is a header."""
+    if table.header or len(table.rows) < 2 or len(columns) < 2 or re.search(r"[\d@]", table.lines[0].text):
+        return table, 1.0
+    items = [_item(reader.layout, field, row, columns) for row in table.rows[:SAMPLE_ROWS]]
+    chances = _chances(reader, field, table, [items, items[1:]])
+    headed = replace(table, lines=table.lines[1:], rows=table.rows[1:])
+    return headed if chances.argmax() else table, float(chances.max())
+
+
+def _chances(reader: Reader, field: Field, table: Table, rivals: Sequence[list[object]]) -> Floats:
+    """How likely the model finds each of some readings of the first rows."""
+    start = (_heading(reader.layout, table) or table.lines)[0].start
+    text = reader.around(start, table.lines[:SAMPLE_ROWS][-1].end).text
+    return shares(reader.compare(text, [replace(field, is_required=True)], [{field.name: each} for each in rivals]))
 
 
 def _likeliest(reader: Reader, field: Field, table: Table, ways: list[Columns]) -> tuple[Columns, float]:
     """Where the header and the types leave a choice, the model makes it on the first rows."""
     if len(ways) == 1:
         return ways[0], 1.0
-    layout, rows = reader.layout, table.rows[:SAMPLE_ROWS]
-    rivals = [{field.name: [_item(layout, field, row, way) for row in rows]} for way in ways]
-    start = (_heading(layout, table) or table.lines)[0].start
-    text = reader.around(start, table.lines[len(rows) - 1].end).text
+    rivals = [[_item(reader.layout, field, row, way) for row in table.rows[:SAMPLE_ROWS]] for way in ways]
     if all(rival == rivals[0] for rival in rivals):
         return ways[0], 1.0 / len(ways)
-    chances = shares(reader.compare(text, [replace(field, is_required=True)], rivals))
+    chances = _chances(reader, field, table, rivals)
     return ways[int(chances.argmax())], float(chances.max())
 
 
@@ -195,10 +237,20 @@ def _bare_list(layout: Layout) -> list[Span]:
     """Bullets, or a text of nothing but short lines."""
     bullets = [line for line in layout.lines if BULLET.match(line.text)]
     lines = layout.lines[1:] if layout.lines and layout.lines[0].text.endswith(":") else layout.lines
-    is_bare = len(lines) > 1 and all(
-        len(line.text.split()) <= 4 and not re.search("[,:.!?]", line.text) for line in lines
-    )
-    return bullets or (lines if is_bare else [])
+    return bullets or (lines if len(lines) > 1 and all(map(_is_short, lines)) else [])
+
+
+def _around(reader: Reader, lines: Sequence[Span]) -> list[Span]:
+    """The lines between a list's own, unless they are headings, and a short one that follows a plain list."""
+    layout, own, start, end = reader.layout, set(lines), lines[0].start, lines[-1].start
+    inner = [line for line in layout.lines if start < line.start < end and line not in own]
+    below = [line for line in layout.lines if line.start > end][: not BULLET.match(lines[-1].text)]
+    strays = [line for line in inner if not line.text.endswith(":")] + list(filter(_is_short, below))
+    return [line for line in strays if not any(_is_heading_of(field, line) for field in reader.fields)]
+
+
+def _is_short(line: Span) -> bool:
+    return len(line.text.split()) <= 4 and not re.search("[,:.!?#]", line.text)
 
 
 def _with_header(table: Table, parts: Sequence[Field]) -> Table:
