@@ -1,6 +1,7 @@
 """A schema's fields, and what is found for each."""
 
-from collections.abc import Iterable, Sequence
+import re
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any
@@ -8,7 +9,7 @@ from typing import Any
 from needle_core.text.labels import SUMS, Fit, Label, read_label
 from needle_core.text.words import Span
 from needle_core.tools.schemas import branches, resolve
-from needle_core.types.results import Evidence, Finding, Kind
+from needle_core.types.results import Evidence, Finding, Kind, Repair
 from needle_core.types.tool import Schema, Tool
 
 
@@ -89,7 +90,7 @@ class Found:
     evidence: list[Evidence] = field(default_factory=list)
     findings: list[Finding] = field(default_factory=list)
     confidence: float = 1.0
-    repairs: list[str] = field(default_factory=list)
+    repairs: list[Repair] = field(default_factory=list)
 
     @property
     def places(self) -> list[Evidence]:
@@ -101,15 +102,17 @@ class Found:
     def doubted(self, finding: Finding) -> "Found":
         return replace(self, findings=[*self.findings, finding])
 
-    def moved(self, old: str, new: str) -> "Found":
-        """The same under another path."""
+    def moved(self, path: str) -> "Found":
+        """The same at another path."""
+        return self.renamed(lambda _: path)
 
-        def path(argument: str | None) -> str:
-            return new + argument.removeprefix(old) if argument else new
-
-        evidence = [replace(each, argument=path(each.argument)) for each in self.evidence]
-        findings = [replace(each, argument=path(each.argument)) for each in self.findings]
+    def renamed(self, rename: Callable[[str], str]) -> "Found":
+        evidence = [replace(each, argument=rename(each.argument)) for each in self.evidence]
+        findings = [replace(each, argument=rename(each.argument or "")) for each in self.findings]
         return replace(self, evidence=evidence, findings=findings)
+
+
+Values = dict[str, Found]
 
 
 def combined(value: Any, parts: Iterable[Found]) -> Found:
@@ -121,6 +124,29 @@ def combined(value: Any, parts: Iterable[Found]) -> Found:
         whole.repairs += part.repairs
         whole.confidence = min(whole.confidence, part.confidence)
     return whole
+
+
+def joined(field: Field, parts: Iterable[Found]) -> Found:
+    """One list of the items of several, with their paths counted through."""
+    items: list[object] = []
+    index = re.compile(rf"(?<=^{re.escape(field.name)}\.)\d+")
+
+    def counted_on(path: str) -> str:
+        return index.sub(lambda own: str(int(own[0]) + len(items)), path)
+
+    renamed = []
+    for part in parts:
+        renamed.append(part.renamed(counted_on))
+        items += part.value or []
+    return combined(items, renamed)
+
+
+def unread(field: Field, found: Found, lost: Sequence[Span]) -> Found:
+    if not lost:
+        return found
+    others = f" and {len(lost) - 1} more like it" if len(lost) > 1 else ""
+    message = f"The list of {field.name} may be incomplete: {lost[0].text!r:.80}{others} could not be read."
+    return found.doubted(field.doubt("unserved", message))
 
 
 def fields_of(tool: Tool, schema: Schema) -> list[Field]:

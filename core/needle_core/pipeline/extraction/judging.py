@@ -16,7 +16,8 @@ from needle_core.text.words import Span, keywords, split_identifier, words
 MAX_OPTIONS = 160
 MAX_CHUNKS = 4
 MAX_SCALE = 10
-ENCODER_WEIGHT = 15  # From a cosine to a log probability.
+# A model's log probabilities are far too sure of a judgement. The other weight makes one of a cosine.
+MODEL_WEIGHT, ENCODER_WEIGHT = 0.4, 14
 ENGLISH_SHARE = 0.12  # Of a text's words, that are English articles, pronouns and the like.
 
 _VERDICTS = frozenset(keywords("rating stars score satisfaction sentiment quality"))
@@ -28,7 +29,8 @@ _JUDGED = _VERDICTS | frozenset(
     )
 )
 _ASKS_FOR_ONE = re.compile(
-    r"(?i)^(?:\w+ )?how (?!many|much|old|long|far|tall|big|often)|\b(?:issue|ticket|request|problem|document|message)[ _]?(?:type|kind)"
+    r"(?i)^(?:\w+ )?how (?!many|much|old|long|far|tall|big|often)"
+    r"|\b(?:issue|ticket|request|problem|document|message)[ _]?(?:type|kind)"
 )
 # A small model cannot rank numerals, so it chooses among words that are spread over the scale.
 _GRADES = ["terrible", "bad", "okay", "good", "excellent"]
@@ -63,7 +65,7 @@ def judge(reader: Reader, field: Field) -> Found:
     if field.label.means("languag") and (english := _english(reader.text, options)):
         return Found(english)
     likelihoods = _likelihoods(reader, field, options)
-    chances = shares(likelihoods + ENCODER_WEIGHT * _similarities(reader, field, options))
+    chances = shares(MODEL_WEIGHT * likelihoods + ENCODER_WEIGHT * _similarities(reader, field, options))
     # Options that the model would hardly write even together suggest that none fits.
     fitness = min(2 * float(np.exp(likelihoods).sum()), 1.0)
     return Found(options[int(chances.argmax())], confidence=float(chances.max()) * fitness)

@@ -12,15 +12,17 @@ from needle_core.decoding.answering import Options, answer_all
 from needle_core.decoding.comparing import log_likelihoods
 from needle_core.engine.runtime import Floats
 from needle_core.gates.review import review
+from needle_core.gates.slots import slot_at
 from needle_core.models.model import Model
 from needle_core.pipeline.extraction.excerpts import Excerpt, Sentences
 from needle_core.pipeline.extraction.fields import Field, Found, asking_for, fields_of
 from needle_core.text.layout import Figure, Layout
-from needle_core.text.words import Span, keywords
+from needle_core.text.words import Span
 from needle_core.types.answer import Answer
 from needle_core.types.conversation import Call, Conversation
 from needle_core.types.results import Finding, Proposal
 from needle_core.types.tool import Tool
+from needle_core.types.values import leaves, with_value
 
 
 class Reader:
@@ -96,26 +98,26 @@ class Reader:
             findings = [each for each in proposal.findings if _is_under(each.argument, name) or not proposal.calls]
             is_decoded = value is not None and (value == given.get(name) or isinstance(value, list | dict))
             confidence = _probability(answer, name) if is_decoded else 1.0
-            written = _as_written(value, name, {each.argument: each.text for each in evidence})
-            found[name] = Found(written, evidence, findings, confidence, proposal.repairs)
+            written = self._as_written(value, name, {each.argument: each.text for each in evidence})
+            repairs = [each for each in proposal.repairs if _is_under(each.argument, name)]
+            found[name] = Found(written, evidence, findings, confidence, repairs)
         return found
+
+    def _as_written(self, value: Any, name: str, quotes: dict[str, str]) -> Any:
+        """The gates let a word change its ending, which a copy from a document must not."""
+        whole = {name: value}
+        for path, text in leaves(whole):
+            quote = quotes.get(".".join(map(str, path)))
+            is_longer = quote and isinstance(text, str) and text != quote and text.removeprefix(quote).isalpha()
+            if quote and is_longer and text.startswith(quote) and not slot_at(self.tool, path).options:
+                whole = with_value(whole, path, quote)
+        return whole[name]
 
 
 def shares(log_probabilities: Floats) -> Floats:
     """Probabilities that add up to 1."""
     weights = np.exp(log_probabilities - log_probabilities.max())
     return weights / weights.sum()
-
-
-def _as_written(value: Any, path: str, quotes: dict[str, str]) -> Any:
-    """The gates let a word change its ending, which a copy from a document must not."""
-    if isinstance(value, dict):
-        return {key: _as_written(item, f"{path}.{key}", quotes) for key, item in value.items()}
-    if isinstance(value, list):
-        return [_as_written(item, f"{path}.{index}", quotes) for index, item in enumerate(value)]
-    quote = quotes.get(path, "")
-    is_bent = isinstance(value, str) and len(value) > len(quote) > 0 and value.startswith(quote)
-    return quote if is_bent and value[len(quote) :].isalpha() and keywords(value) == keywords(quote) else value
 
 
 def _is_under(path: str | None, name: str) -> bool:

@@ -11,6 +11,7 @@ from needle_core.text.layout import Entry
 from needle_core.text.letterhead import LEGAL_FORM, NAME_WORDS, issuer_names
 from needle_core.text.tables import as_figure
 from needle_core.text.words import Span, fold, keywords
+from needle_core.types.results import Repair
 
 # The two ends of a letter or a sale.
 _SIDES = (frozenset({"vendor", "sender"}), frozenset({"customer", "recipient"}))
@@ -127,8 +128,9 @@ def _unless_taken(reader: Reader, field: Field, found: Found, others: Sequence[F
     surer = any(other.value == found.value and other.confidence > found.confidence for other in others)
     if not (field.is_text and found.places and surer and reader.text.count(found.places[0].text) == 1):
         return found
-    doubt = field.doubt("ambiguous", f"{found.value!r:.80} is given for both {field.name} and another field.")
-    return found.doubted(doubt) if field.is_required else Found(repairs=[f"Dropped {field.name}. {doubt.message}"])
+    if not field.is_required:
+        return Found(repairs=[Repair("dropped_argument", field.tool.name, field.name, found.value)])
+    return found.doubted(field.doubt("ambiguous", f"{found.value!r:.80} is given for {field.name} and another field."))
 
 
 def _is_other_side(field: Field, label: Label) -> bool:
@@ -148,9 +150,11 @@ def _with_rivals(found: Found, field: Field, entries: Sequence[Entry]) -> Found:
 
 
 def _without_full_stop(reader: Reader, span: Span) -> Span:
+    """An abbreviation such as "Inc." keeps its own where it stands on a line by itself."""
     is_abbreviated = any(form.end() == len(span.text) for form in LEGAL_FORM.finditer(span.text))
-    ends_its_line = not reader.text[span.end : span.end + 2].strip(" ").strip("\r\n")
-    is_kept = is_abbreviated and ends_its_line and len(reader.layout.lines) > 1
+    opens_its_line = reader.text[max(span.start - 4, 0) : span.start].rstrip(" \t")[-1:] in "\n:"
+    ends_its_line = reader.text[span.end : span.end + 1] in "\r\n"
+    is_kept = is_abbreviated and opens_its_line and ends_its_line and len(reader.layout.lines) > 1
     return span if is_kept else reader.layout.span(span.start, span.start + len(span.text.rstrip(".")))
 
 
