@@ -61,7 +61,9 @@ def _read_long(reader: Reader, chunks: list[Excerpt], shown: list[Field], settle
         places = [place for found in sorted(founds, key=lambda found: -found.confidence) for place in found.places]
         leads[name] = [each for place in places[:2] for each in sentences.between(place.start, place.end)]
     in_turn = [sentences.all[0], *(each for row in zip_longest(*leads.values()) for each in row if each)]
-    return reader.ask(sentences.chunks(in_turn)[:1], shown, ignoring=[*settled, *lists])[0] | lists
+    done = [*settled, *lists]  # Their sentences may not be among those shown.
+    asked = [replace(field, is_required=False) if field.name in done else field for field in shown]
+    return reader.ask(sentences.chunks(in_turn)[:1], asked, ignoring=done)[0] | lists
 
 
 def _overlooked(reader: Reader, text: Excerpt, values: Values) -> Values:
