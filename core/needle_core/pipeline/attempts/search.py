@@ -16,6 +16,7 @@ from needle_core.types.results import Proposal
 from needle_core.types.tool import Tool
 
 MODELS_VOTE = 0.15  # Added to the fit of the search tool that the model chose.
+SURE = 0.9
 FIT_SPREAD = 0.05  # A lead of this much makes one search tool e times as likely as another.
 
 _QUESTION = re.compile(
@@ -23,11 +24,13 @@ _QUESTION = re.compile(
     r"(?:what|whats|how|why|when|where|who|which|explain|tell me about"
     r"|(?:is|are|was|were|does|do|did|can|could|should|must|has|will)\b(?! (?:you|u|not)\b))\b"
 )
+_DECLINING = re.compile(r"(?i)(?:\b(?:not|no|never|without|stop)|n['’]?t)\W+(?:\w+\W+){0,2}(?:search|look|check)")
+_SMALL_TALK = frozenset(keywords("what whats how hows why who where name going doing today day things up new"))
 
 
 def search(case: Case) -> Proposal | None:
     searches = [tool for tool in case.tools if question_argument(tool)]
-    if not searches or len(case.answer.calls) > 1:
+    if not searches or len(case.answer.calls) > 1 or _DECLINING.search(case.request):
         return None
     fits = {tool: fit + MODELS_VOTE * (tool in case.chosen) for tool, fit in case.fits.items() if tool in searches}
     best = max(fits, key=fits.__getitem__, default=None)
@@ -48,16 +51,19 @@ def _is_called_for(case: Case, best: Tool, fits: dict[Tool, float]) -> bool:
     if was_searching and case.first.calls:
         return True
     is_for_another = any(fit > max(fits[best], RELATED) for tool, fit in case.fits.items() if tool not in fits)
-    is_a_guess = len(fits) > 1 and fits[best] < FIT_SPREAD
+    # A lone search tool may hold anything. Several were described to tell them apart, so one should fit.
+    is_refused = not case.chosen and (case.answer.confidence or 0) >= SURE
+    is_a_guess = len(fits) > 1 and fits[best] < (MODELS_VOTE if is_refused else FIT_SPREAD)
     return not is_for_another and not is_a_guess and (_asks(case.request) or _is_a_topic(case.request, fits[best]))
 
 
 def _is_a_topic(request: str, fit: float) -> bool:
     """Whether these are a few words such as people type into a search box, on the tool's subject."""
     passage = Passage(request, "request", date.today())
-    return fit >= RELATED - CLOSE and [mood(passage, clause) for clause in passage.clauses] == ["fragment"]
+    is_bare = all(word.is_content for word in passage.words)
+    return fit >= RELATED - CLOSE and is_bare and [mood(passage, clause) for clause in passage.clauses] == ["fragment"]
 
 
 def _asks(request: str) -> bool:
     """Whether some clause is a question about something, and not just "how are you?"."""
-    return any(_QUESTION.match(each.text) and len(keywords(each.text)) > 1 for each in clauses(request))
+    return any(_QUESTION.match(each.text) and set(keywords(each.text)) - _SMALL_TALK for each in clauses(request))
