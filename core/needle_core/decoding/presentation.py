@@ -4,9 +4,11 @@ from collections.abc import Sequence
 from dataclasses import replace
 from functools import lru_cache
 
+from needle_core.text.words import sentences
 from needle_core.types.tool import Tool
 
 FULL_TOOLS = 2
+SHORTEST_DESCRIPTION = 30
 WIDE_ARGUMENTS = 4  # Optional ones.
 
 
@@ -17,12 +19,11 @@ def presented(ranked: Sequence[Tool]) -> tuple[Tool, ...]:
 
 @lru_cache(maxsize=4096)
 def _brief(tool: Tool) -> Tool:
-    """A wide tool without the descriptions of its optional arguments."""
+    """A tool with the first sentence of its description and, if it is wide, none for its optional arguments."""
     fields, required = tool.parameters.get("properties", {}), tool.parameters.get("required", ())
     optional = {name: field for name, field in fields.items() if name not in required and isinstance(field, dict)}
-    if len(optional) < WIDE_ARGUMENTS:
-        return tool
-    bare = {
-        name: {key: each for key, each in field.items() if key != "description"} for name, field in optional.items()
-    }
-    return replace(tool, parameters=tool.parameters | {"properties": fields | bare})
+    bare = {name: {key: field[key] for key in field if key != "description"} for name, field in optional.items()}
+    parameters = tool.parameters | {"properties": fields | bare} if len(bare) >= WIDE_ARGUMENTS else tool.parameters
+    opening = sentences(tool.description)[:1]
+    is_telling = opening and len(opening[0].text) >= SHORTEST_DESCRIPTION
+    return replace(tool, description=opening[0].text if is_telling else tool.description, parameters=parameters)

@@ -28,6 +28,8 @@ TOOL_CHARACTERS = 600
 LEXICAL_WEIGHT = 0.15  # Of the best BM25 match, added to cosines.
 # A tool that scores this much below the best is hardly ever the right one. It would cost time, and distract.
 HOPELESS_GAP = 0.3
+UNLIKELY_GAP = 0.15  # The same, once the schemas before it are long.
+CROWDED_CHARACTERS = 3_000
 
 # What a value is says more about the tool than its spelling does.
 _VALUE_KINDS = {
@@ -50,7 +52,12 @@ class Ranking:
     is_cut: bool = False  # Whether it is a shortlist, which differs from one request to the next.
 
     def without_hopeless(self) -> "Ranking":
-        return replace(self, tools=tuple(tool for tool in self.tools if self.gaps[tool.name] <= HOPELESS_GAP))
+        kept: list[Tool] = []
+        for tool in self.tools:
+            is_crowded = sum(len(each.key) for each in (*kept, tool)) > CROWDED_CHARACTERS
+            if self.gaps[tool.name] <= (UNLIKELY_GAP if is_crowded else HOPELESS_GAP):
+                kept.append(tool)
+        return replace(self, tools=tuple(kept))
 
 
 class Catalogue:
