@@ -116,11 +116,20 @@ def test_an_id_is_grounded_only_by_its_own_entry(request_, value, expected):
         ("add milk to my list", "item", "Garage Door", ("unnamed", "Garage Door")),
         ("add a scene called porch", "name", "porch", None),
         ("all the lights off", "domain", "light", ("grounded", "light")),
+        ("turn on the light", "name", "light", ("ambiguous", "light")),
+        ("turn on the attic light", "name", "attic light", ("ambiguous", "attic light")),
         ("vacuum the garden", "area", "Garden", None),
     ],
 )
 def test_devices_in_the_system_text(request_, argument, value, expected):
     assert outcome(request_, argument, value, system=HOME) == expected
+
+
+def test_a_named_entry_grounds_its_kind_but_not_its_state():
+    choice = {"system": HOME, "schema": {"enum": ["light", "cover", "on"]}}
+    assert outcome("shut the garage door", "domain", "cover", **choice) == ("grounded", "cover")
+    assert outcome("shut the garage door", "domain", "light", **choice) is None
+    assert outcome("entry lamp off", "state", "on", **choice) is None
 
 
 def test_the_argument_decides_which_field_it_gets():

@@ -13,6 +13,8 @@ from needle_core.types.tool import Schema
 
 MISCOPIED = 0.8  # How alike a value and an entry's id must be for one to be a slip in copying the other.
 
+_KINDS = frozenset({"domain", "type", "kind", "class"})
+
 Outcome = Literal["grounded", "replace", "ambiguous", "unnamed"]
 _BEST_FIRST: tuple[Outcome, ...] = ("grounded", "replace", "ambiguous", "unnamed")
 
@@ -37,10 +39,14 @@ def match_record(
     request: str, listings: Sequence[Listing], argument: str, schema: Schema, value: object
 ) -> RecordMatch | None:
     """Judge one scalar of a call. None means that no list has a say, so the value needs other grounds."""
-    if isinstance(value, bool) or not isinstance(value, str | int) or "enum" in schema or "const" in schema:
+    if isinstance(value, bool) or not isinstance(value, str | int):
+        return None
+    is_choice = "enum" in schema or "const" in schema
+    if is_choice and last_word(argument) not in _KINDS:  # An entry's state is no reason to set that state.
         return None
     slot = _Slot(request, argument, schema, value)
     matches = [match for listing, named in mentions(request, listings) if (match := slot.judge(listing, named))]
+    matches = [match for match in matches if match.outcome == "grounded" or not is_choice]
     return min(matches, key=lambda match: _BEST_FIRST.index(match.outcome), default=None)
 
 
@@ -85,7 +91,9 @@ class _Slot:
             return (clear[0], counterparts[0]) if len(counterparts) == 1 else (None, "")
         for mention in () if owners or "new" in self.name else named:
             needed = self._needed(mention.record)
-            if needed and (self._stands_for(mention.record, needed, listing) or self._is_slip_for(needed)):
+            # The system text lists all there is, so "the lamp" must be one of its lamps.
+            is_vague = mention.rivals and listing.source == "system" and self._shares_a_word(mention.record)
+            if needed and (is_vague or self._stands_for(mention.record, needed, listing) or self._is_slip_for(needed)):
                 return mention, needed
         return None, ""
 
@@ -115,6 +123,9 @@ class _Slot:
             return any(said == set(keywords(name)) for name in names_of(record))
         is_part = any(said <= set(keywords(name)) for name in names_of(record))
         return is_part and any(mention.record == record for mention in by_words(self.text, listing))
+
+    def _shares_a_word(self, record: Record) -> bool:
+        return not set(keywords(self.text)).isdisjoint(keywords(" ".join(names_of(record))))
 
     def _is_slip_for(self, needed: str) -> bool:
         return not self.is_stated and bool(shape_of(needed) and get_close_matches(self.text, [needed], 1, MISCOPIED))

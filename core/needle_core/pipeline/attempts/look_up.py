@@ -7,6 +7,7 @@ from needle_core.pipeline.attempts.case import CLOSE, RELATED, Case, is_sound
 from needle_core.text.records import last_word, shape_of
 from needle_core.text.words import name_words, senses_of, words
 from needle_core.tools.roles import fetches, providers, required_arguments
+from needle_core.tools.schemas import compact_json
 from needle_core.types.conversation import Call, current_turns
 from needle_core.types.results import Proposal
 from needle_core.types.tool import Tool
@@ -45,9 +46,15 @@ def after_look_up(case: Case) -> Feeding[Proposal | None]:
         # Where the look-up may have been all that was asked, only the model may decide to go on.
         is_asked_for = fetches(tool) and all(case.fits[tool] > case.fits.get(each, 0) for each in fetched)
         second = yield from case.ask(tool, forced=is_unfinished or is_asked_for)
-        if is_sound(second) and any(evidence.source == "result" for evidence in second.evidence):
+        if is_sound(second) and _uses_a_result(case, second):
             return second
     return None
+
+
+def _uses_a_result(case: Case, proposal: Proposal) -> bool:
+    results = compact_json([turn.results for turn in current_turns(case.conversation)])
+    values = (value for call in proposal.calls for value in call.arguments.values())
+    return any(text in results for value in values if (text := compact_json(value).strip('"[]')))
 
 
 def _lacking(case: Case, proposal: Proposal) -> list[tuple[Tool, str]]:
