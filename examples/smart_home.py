@@ -95,10 +95,5 @@ TOOLS = [turn_on, turn_off, set_light, set_temperature]
 
 if __name__ == "__main__":
     agent = create_agent(ChatNeedle(), TOOLS, system_prompt=SYSTEM)
-    for request in [
-        "Turn on the coffee machine",
-        "Set the desk lamp to 40%",
-        "Turn off the sprinkler",
-        "Turn on the lamp",
-    ]:
+    for request in ["Turn off the kitchen lights", "Dim the bedside lamp to 10", "Turn on the lamp"]:
         print(f"> {request}\n{agent.invoke({'messages': request})['messages'][-1].text}")

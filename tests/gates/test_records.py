@@ -116,7 +116,7 @@ def test_an_id_is_grounded_only_by_its_own_entry(request_, value, expected):
         ("add milk to my list", "item", "Garage Door", ("unnamed", "Garage Door")),
         ("add a scene called porch", "name", "porch", None),
         ("all the lights off", "domain", "light", ("grounded", "light")),
-        ("turn on the light", "name", "light", ("ambiguous", "light")),
+        ("turn on the light", "name", "Light", ("ambiguous", "Light")),
         ("turn on the attic light", "name", "attic light", ("ambiguous", "attic light")),
         ("vacuum the garden", "area", "Garden", None),
     ],
