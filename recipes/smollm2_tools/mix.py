@@ -17,8 +17,22 @@ from recipes.smollm2_tools.dialogues import Dialogues
 
 # How many catalogues in a hundred each source gives.
 SHARES = {
-    **{"business": 9, "devices": 5, "library": 12, "basics": 0.3, "chains": 4, "servers": 17, "slots": 5},
-    **{"public": 14, "schemas": 2, "records": 8, "homes": 10, "searches": 7, "documents": 5},
+    # Templates, by the first word of their files' names.
+    "basics": 0.5,
+    "business": 11,
+    "chains": 3.5,
+    "devices": 6,
+    "library": 16,
+    "servers": 17,
+    "slots": 4,
+    # Rows of the public sets.
+    "public": 16,
+    # Made by rule.
+    "documents": 3,
+    "homes": 7,
+    "records": 9,
+    "schemas": 2,
+    "searches": 5,
 }
 FORCED = "forced"
 _SYSTEM_CHARACTERS = 600
@@ -52,7 +66,7 @@ class Mix:
         rng, today = self.rng, date(2024, 1, 1) + timedelta(self.rng.randrange(3000))
         source = rng.choices(list(self.sources.values()), self.shares)[0]
         tools, drafts = catalogues.gather(rng, self.corpus, map(self._reworded, source(today)), count)
-        if len(tools) > 1 and drafts[0].source in _CLEAR_TOOL and rng.random() < 0.45:
+        if len(tools) > 1 and drafts[0].source in _CLEAR_TOOL and rng.random() < 0.55:
             tools, drafts = catalogues.withhold(rng, tools, drafts)
         if not tools or not drafts:
             return self.draw(count)

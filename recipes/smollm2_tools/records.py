@@ -13,9 +13,10 @@ from needle_core.types.conversation import Call, Turn
 from recipes.smollm2_tools import listings, texts, values
 from recipes.smollm2_tools.corpus import Draft
 from recipes.smollm2_tools.dialogues import Dialogues
+from recipes.smollm2_tools.listings import Entry
 from recipes.smollm2_tools.patterns import choose
 from recipes.smollm2_tools.rewording import mention, words_of
-from recipes.smollm2_tools.signatures import tool
+from recipes.smollm2_tools.signatures import Schema, tool
 
 _PEOPLE = "user|customer|employee|contact|patient|member|candidate|student|driver|agent|guest|assignee|lead|client"
 _ORDINALS = ("first", "second", "third", "fourth", "fifth")
@@ -25,9 +26,7 @@ _DETAILS = ("status: (open|active|paused|closed|new)", "owner: {first}", "city: 
 
 
 def drafts(rng: Random, dialogues: Dialogues, today: date) -> Iterator[Draft]:
-    kind = rng.choice(
-        [kind for kind in ("business", "business", "devices", "servers") if kind in dialogues.corpus.kinds]
-    )
+    kind = rng.choice(("business", "business", "devices", "servers"))
     stating = [(draft, *found) for draft in dialogues.written(kind, today) if (found := _stated_id(draft))]
     if len(stating) < 3:
         yield from drafts(rng, dialogues, today)
@@ -61,77 +60,85 @@ class _Things:
         self.id_key, self.name_key = rng.choice(("id", "id", key)), rng.choice(("name", "name", "title", "label"))
         self.details, self.id_first = rng.sample(_DETAILS, rng.choice((0, 0, 1, 2))), rng.random() < 0.7
         self.people = bool(re.fullmatch(_PEOPLE, self.noun))
-        self.draw_name = texts.TEXTS["person" if self.people else rng.choice(("slug", "headline", "company", "id"))]
-        if self.draw_name is texts.TEXTS["id"]:
-            self.draw_name = lambda rng: texts.worded(rng, "@ @").title()
-        self.in_system = rng.random() < 0.3
-        job = choose(rng, "(List all|List the|Get the available|Return all) @(| with their IDs|, with names and IDs)")
-        lister = tool(choose(rng, "(list|list|get_all)_") + self.plural, job.replace("@", self.plural))
+        self.name_kind = "person" if self.people else rng.choice(("slug", "headline", "company", "title"))
+        self.finder = self._finder() if rng.random() < 0.7 else None  # Without one, the system text lists them.
+
+    def _finder(self) -> Schema:
+        rng = self.rng
+        if rng.random() < 0.55:
+            job = choose(rng, "(List all|List the|Get the available|Return all) @(| with their IDs|, with their names)")
+            return tool(choose(rng, "(list|list|get_all)_") + self.plural, job.replace("@", self.plural))
         job = choose(rng, "(Find|Look up|Search for) a @ by name(| and return its ID|. Returns matching records)")
         argument = choose(rng, "(name|query): str(| # Name to look for)")
-        finder = tool(choose(rng, "(find|search|lookup)_") + self.noun, job.replace("@", self.noun), argument)
-        self.finder = lister if rng.random() < 0.55 else finder
-        self.lists = self.finder is lister
+        return tool(choose(rng, "(find|search|lookup)_") + self.noun, job.replace("@", self.noun), argument)
 
     def asked_for(self, draft: Draft) -> Draft:
-        rng, call, request = self.rng, draft.calls[0], str(draft.turns[0].query)
+        """Rewrite a request that states an id into one that names the thing."""
+        rng = self.rng
         drawn = (self._entry() for _ in range(rng.choice((1, 2, 2, 3, 3, 4))))
         entries = list({entry[self.name_key]: entry for entry in drawn}.values())
-        position = rng.randrange(len(entries))
-        name, found = self._spoken(entries, position), entries[position][self.id_key]
-        draft = replace(draft, source="records", tools=[*draft.tools, *filter(None, [self.finder])])
-        draft.tempting = self.finder["name"] if self.finder and not self.in_system else ""
-
-        def turn(words: str, value: str | int | None) -> Turn:
-            lead = rf"(?i)(\b(the|my|our) )?(\b{self.noun} )?(\b(id|number|no\.) )?#?"
-            stated = rf"{lead}(?<!\w){re.escape(str(call.arguments[self.key]))}\b"
-            return Turn(
-                re.sub(stated, lambda _: words, request), (Call(call.name, call.arguments | {self.key: value}),)
-            )
-
-        words = rng.choice((name, name, f"the {name} {self.noun}", f"{self.noun} {name}", f'"{name}"'))
-        if self.in_system or not self.finder:
-            heading = choose(rng, "(Known|Available|The user's|Current|Our) @:").replace("@", self.plural)
-            if entries[1:] and rng.random() < 0.15:
-                del entries[position]
-                found = None
-            if found is None and self.finder:
-                draft.tools.pop()
-            draft.system, draft.rules = f"{heading}\n{listings.as_text(rng, entries)}", ["id-in-system"]
-            return replace(draft, turns=[turn(words, found)])
+        wanted, draft = rng.choice(entries), replace(draft, source="records")
+        if not self.finder:
+            return self._from_system_text(draft, entries, wanted)
+        draft = replace(draft, tools=[*draft.tools, self.finder], tempting=self.finder["name"])
         if rng.random() < 0.12:
             return draft  # The id itself needs no looking up.
-        arguments = dict.fromkeys(self.finder["parameters"]["properties"], name)
-        look_up = (Call(self.finder["name"], arguments),)
-        if not self.lists or rng.random() < 0.35:
-            shown = entries if self.lists else entries[position : position + 1]
-            result, last = listings.as_result(rng, shown, self.plural), replace(turn(words, found), query=None)
-            if rng.random() < 0.1:
-                others = [entry for entry in shown if entry is not entries[position]]
-                result, last = others or rng.choice(([], "No matches", {"results": []})), Turn(None)
-            turns = [Turn(turn(words, found).query, look_up, (result,)), last]
-            return replace(draft, turns=turns, rules=["looked-up"])
-        rule = "id-by-name"
+        if self.finder["parameters"]["properties"] or rng.random() < 0.35:
+            return self._looked_up(draft, entries, wanted, self.finder)
+        return self._from_earlier_list(draft, entries, wanted)
+
+    def _from_system_text(self, draft: Draft, entries: list[Entry], wanted: Entry) -> Draft:
+        rng, name, found = self.rng, self._spoken(entries, wanted), wanted[self.id_key]
+        if entries[1:] and rng.random() < 0.15:
+            entries, found = [entry for entry in entries if entry is not wanted], None
+        heading = choose(rng, "(Known|Available|The user's|Current|Our) @:").replace("@", self.plural)
+        turn, system = self._naming(draft, self._phrase(name), found), f"{heading}\n{listings.as_text(rng, entries)}"
+        return replace(draft, turns=[turn], system=system, rules=["id-in-system"])
+
+    def _looked_up(self, draft: Draft, entries: list[Entry], wanted: Entry, finder: Schema) -> Draft:
+        rng, name = self.rng, self._spoken(entries, wanted)
+        turn = self._naming(draft, self._phrase(name), wanted[self.id_key])
+        look_up = Call(finder["name"], dict.fromkeys(finder["parameters"]["properties"], name))
+        shown = [wanted] if look_up.arguments else entries
+        result, calls = listings.as_result(rng, shown, self.plural), turn.calls
+        if rng.random() < 0.1:
+            others = [entry for entry in shown if entry is not wanted]
+            result, calls = others or rng.choice(([], "No matches", {"results": []})), ()
+        return replace(draft, turns=[Turn(turn.query, (look_up,), (result,)), Turn(None, calls)], rules=["looked-up"])
+
+    def _from_earlier_list(self, draft: Draft, entries: list[Entry], wanted: Entry) -> Draft:
+        rng, words, rule = self.rng, self._phrase(self._spoken(entries, wanted)), "id-by-name"
         if entries[1:] and rng.random() < 0.35:
-            ordinal = "last" if position == len(entries) - 1 and rng.random() < 0.5 else _ORDINALS[position]
+            ordinal = "last" if wanted is entries[-1] and rng.random() < 0.5 else _ORDINALS[entries.index(wanted)]
             words, rule = f"the {ordinal} {rng.choice(('one', 'one', self.noun))}", "id-by-place"
         result = listings.as_result(rng, entries, self.plural)
-        listed = Turn(choose(rng, _LISTS).replace("@", self.plural), look_up, (result,))
-        return replace(draft, turns=[listed, turn(words, found)], rules=[rule])
+        listed = Turn(choose(rng, _LISTS).replace("@", self.plural), (Call(draft.tempting),), (result,))
+        return replace(draft, turns=[listed, self._naming(draft, words, wanted[self.id_key])], rules=[rule])
 
-    def _entry(self) -> listings.Entry:
+    def _naming(self, draft: Draft, words: str, found: str | int | None) -> Turn:
+        """Return the draft's request with `words` where its id stood, and its call with the id found."""
+        call = draft.calls[0]
+        lead = rf"(?i)(\b(the|my|our) )?(\b{self.noun} )?(\b(id|number|no\.) )?#?"
+        stated = rf"{lead}(?<!\w){re.escape(str(call.arguments[self.key]))}\b"
+        request = re.sub(stated, lambda _: words, str(draft.turns[0].query))
+        return Turn(request, (Call(call.name, call.arguments | {self.key: found}),))
+
+    def _phrase(self, name: str) -> str:
+        return self.rng.choice((name, name, f"the {name} {self.noun}", f"{self.noun} {name}", f'"{name}"'))
+
+    def _entry(self) -> Entry:
         rng = self.rng
         if isinstance(self.example, int):
             number: str | int = rng.randrange(2, 10 ** rng.randint(2, 5))
         else:
             number = values.code(rng, self.shape) if self.shape else values.reshuffle(rng, self.example)
-        pair = [(self.id_key, number), (self.name_key, self.draw_name(rng))]
+        pair = [(self.id_key, number), (self.name_key, texts.TEXTS[self.name_kind](rng))]
         details = (values.fill(rng, choose(rng, detail)).split(": ", 1) for detail in self.details)
         return dict([*(pair if self.id_first else pair[::-1]), *details])
 
-    def _spoken(self, entries: list[listings.Entry], position: int) -> str:
+    def _spoken(self, entries: list[Entry], wanted: Entry) -> str:
         """Return an entry's name, or a part of it that no other entry has."""
-        name, roll = entries[position][self.name_key], self.rng.random()
+        name, roll = wanted[self.name_key], self.rng.random()
         part = name.split()[0] if self.people else " ".join(name.split()[-2:])
         if (
             roll < 0.35

@@ -1,6 +1,6 @@
 """Questions for retrievers and search engines. The query is the question, unless the request names its terms."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from datetime import date
 from functools import cache
 from pathlib import Path
@@ -50,6 +50,10 @@ _WRITINGS = (
     "what does @ (say|write|think) about (testing|hiring|habits|remote teams|pricing|failure)",
     "(what did @ do (growing up|after college)|where did @ study|how does @ define success)",
 )
+_ACTIONS = (
+    "(send {first} the @|delete the @ folder|book a table for two|set a timer for ten minutes|pay {first} 20"
+    "|turn off the lights|write me a poem|my name is {first}|call {first}|order more paper|what's 12 times 31)"
+)
 _LEADS = "(quick question(:|,)|hey,|hi!|I was wondering,|sorry,|one more thing:|can you check,|remind me,|ok so) "
 _COMMANDS = "(search for|look up|find (something|info|anything) (on|about)|search|tell me about|I need details on) @"
 
@@ -67,60 +71,57 @@ def _bases() -> list[_Base]:
 
 
 def drafts(rng: Random, corpus: Corpus, today: date) -> Iterator[Draft]:
-    every = corpus.side(_bases())
-    bases = _namesakes(rng) if rng.random() < 0.25 else rng.sample(every, rng.choice((0, 0, 1, 1, 1, 2, 3, 3)))
-    arguments = [choose(rng, rng.choice(_QUERIES)), *(each for each in _OPTIONS if rng.random() < 0.12)]
-    naming, wording = choose(rng, _NAMES), choose(rng, rng.choice(_DESCRIPTIONS))
-    tools = [
-        tool(naming.replace("@", choose(rng, base.name)), wording.replace("@", choose(rng, base.holds)), *arguments)
-        for base in bases
-    ]
-    general = None
-    if not bases or rng.random() < 0.2:
-        general = tool(
-            *(choose(rng, each) for each in (_WEB if bases or rng.random() < 0.5 else _UNSPECIFIC)), *arguments
-        )
-    others = rng.choice(corpus.kinds["devices"]) if rng.random() < 0.3 else None
-    offered = [*tools, *filter(None, [general]), *(list(others.tools.values())[:2] if others else ())]
+    library = _Library(rng, corpus)
+    while True:
+        yield Draft(library.offered, library.dialogue(), today, "searches", tempting=library.offered[0]["name"])
 
-    def asking(chosen: Schema | None, patterns: list[str] | tuple[str, ...]) -> Turn:
-        question = texts.worded(rng, rng.choice(patterns))
-        question = question[0].upper() + question[1:] if rng.random() < 0.6 else question
-        request = query = question + "?" * (rng.random() < 0.7)
-        if rng.random() < 0.15:
-            request = choose(rng, _LEADS) + request
-        return Turn(request, (_call(chosen, query),) if chosen else ())
 
-    def one() -> list[Turn]:
-        roll, index = rng.random(), rng.randrange(len(bases) or 1)
+class _Library:
+    """A retriever for each of some knowledge bases, perhaps a general search, and perhaps unrelated tools."""
+
+    def __init__(self, rng: Random, corpus: Corpus) -> None:
+        self.rng, self.every = rng, corpus.side(_bases())
+        count = rng.choice((0, 0, 1, 1, 1, 2, 3, 3))
+        self.bases = _namesakes(rng) if rng.random() < 0.25 else rng.sample(self.every, count)
+        arguments = [choose(rng, rng.choice(_QUERIES)), *(each for each in _OPTIONS if rng.random() < 0.12)]
+        naming, wording = choose(rng, _NAMES), choose(rng, rng.choice(_DESCRIPTIONS))
+        self.retrievers = [
+            tool(naming.replace("@", choose(rng, name)), wording.replace("@", choose(rng, holds)), *arguments)
+            for name, holds, _ in self.bases
+        ]
+        name, job = _WEB if self.bases or rng.random() < 0.5 else _UNSPECIFIC
+        general = tool(choose(rng, name), choose(rng, job), *arguments)
+        self.general = general if not self.bases or rng.random() < 0.2 else None
+        self.unrelated = list(rng.choice(corpus.kinds["devices"]).tools.values())[:2] if rng.random() < 0.3 else []
+        self.offered = [*self.retrievers, *filter(None, [self.general]), *self.unrelated]
+
+    def dialogue(self) -> list[Turn]:
+        rng, roll = self.rng, self.rng.random()
         if roll < 0.08:
             return [Turn(context.small_talk(rng))]
-        if roll < 0.16 and not others:
+        if roll < 0.16 and not self.unrelated:
             return [Turn(texts.worded(rng, _ACTIONS))]
-        if roll < 0.3 and general and not bases:
-            terms = rng.choice((texts.TEXTS["keywords"], texts.TEXTS["company"], texts.TEXTS["person"]))(rng)
-            return [Turn(choose(rng, _COMMANDS).replace("@", terms), (_call(general, terms),))]
-        if not bases:
-            return [asking(general, rng.choice((_TRIVIA, *(base.questions for base in rng.sample(every, 3)))))]
+        if roll < 0.3 and self.general and not self.bases:
+            terms = texts.TEXTS[rng.choice(("keywords", "company", "person"))](rng)
+            return [Turn(choose(rng, _COMMANDS).replace("@", terms), (_call(self.general, terms),))]
+        if not self.bases:
+            return [self._asking(self.general, _TRIVIA if rng.random() < 0.25 else rng.choice(self.every).questions)]
         if roll < 0.3:
-            return [asking(general, _TRIVIA[1:3])]
-        turn = asking(tools[index], bases[index].questions)
-        if roll < 0.36 and bases[1:]:
-            second = asking(tools[index - 1], bases[index - 1].questions)
-            return [rewording.join(rng, turn, second)] if str(turn.query).endswith("?") else [turn]
+            return [self._asking(self.general, _TRIVIA[1:3])]
+        index = rng.randrange(len(self.bases))
+        turn, second = (self._asking(self.retrievers[each], self.bases[each].questions) for each in (index, index - 1))
+        if roll < 0.36 and self.bases[1:]:
+            return [rewording.join(rng, turn, second) if str(turn.query).endswith("?") else turn]
         if roll < 0.46:
-            answered = Turn(turn.query, turn.calls, (values.fake(rng, "paragraph"),))
-            return [answered, rng.choice((Turn(None), asking(tools[index - 1], bases[index - 1].questions)))]
+            return [Turn(turn.query, turn.calls, (values.fake(rng, "paragraph"),)), rng.choice((Turn(None), second))]
         return [turn]
 
-    while True:
-        yield Draft(offered, one(), today, "searches", tempting=offered[0]["name"])
-
-
-_ACTIONS = (
-    "(send {first} the @|delete the @ folder|book a table for two|set a timer for ten minutes|pay {first} 20"
-    "|turn off the lights|write me a poem|my name is {first}|call {first}|order more paper|what's 12 times 31)"
-)
+    def _asking(self, chosen: Schema | None, patterns: Sequence[str]) -> Turn:
+        rng = self.rng
+        question = texts.worded(rng, rng.choice(patterns)) + "?" * (rng.random() < 0.7)
+        question = question[0].upper() + question[1:] if rng.random() < 0.6 else question
+        lead = choose(rng, _LEADS) if rng.random() < 0.15 else ""
+        return Turn(lead + question, (_call(chosen, question),) if chosen else ())
 
 
 def _call(chosen: Schema, query: str) -> Call:

@@ -88,6 +88,7 @@ TEXTS: dict[str, Callable[[Random], str]] = {
     "gitbranch": _pattern("(main|develop|master|@|@-@|(feature|fix|release|hotfix)/@(|-@))"),
     "sha": lambda rng: f"{rng.getrandbits(40):010x}"[: rng.choice((7, 7, 8, 10))],
     "headline": _pattern(*_TITLES),
+    "title": lambda rng: worded(rng, "@ @").title(),
     "saying": _message,
     "awkward": _pattern(*_AWKWARD),
     "lines": _lines,

@@ -64,7 +64,7 @@ class _Adapted(NamedTuple):
     down: Tensor
 
     def __call__(self, x: Tensor) -> Tensor:
-        product: Tensor = _Product.apply(*(part.to(self.merged.dtype) for part in (x, *self)))  # type: ignore[no-untyped-call]
+        product: Tensor = _Product.apply(*(part.to(self.merged.dtype) for part in (x, *self)))
         return product
 
 

@@ -72,7 +72,7 @@ class CompactFormat(Format):
         pinned = len(tokens)
         tokens += encode(date_fact(day))
         if len(text) > (budget := SYSTEM_CHARACTERS[self.version]):
-            kept = relevant_sentences(text, request, " ".join(map(tool_text, tools)), budget)
+            kept = relevant_sentences(text, request, " ".join(tool_text(tool, self.version) for tool in tools), budget)
             return tokens + (encode(f"\n{kept}") if kept else []), pinned, len(tokens)
         tokens += encode(f"\n{text}") if text else []
         return tokens, pinned, len(tokens) + len(self.request_opening)
@@ -97,7 +97,7 @@ class CompactFormat(Format):
 
 
 @lru_cache(maxsize=4096)
-def tool_text(tool: Tool, version: int = 1) -> str:
+def tool_text(tool: Tool, version: int = 2) -> str:
     """Return one line for a tool and one for each argument, with fields indented under their object."""
     root = tool.parameters
     lines = islice(_argument_lines(branches(root, root), root, (), version), MAX_ARGUMENT_LINES)

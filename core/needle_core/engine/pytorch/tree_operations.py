@@ -7,7 +7,8 @@ from torch import Tensor
 from needle_core.engine.operations import Heads
 from needle_core.engine.pytorch.operations import TorchOps
 
-_BLOCK = 192  # Queries that attend together, over only the keys that one of them sees.
+_BLOCK = 96  # Queries that attend together, over only the keys that one of them sees.
+_KEYS_STEP = 32  # Unseen keys round their number up, since torch builds and keeps a kernel for each shape.
 
 
 class TreeOps(TorchOps):
@@ -41,7 +42,9 @@ class TreeOps(TorchOps):
             reach = self._visible(heads)
             blocks = self._known_blocks[heads] = []
             for mask in (self.lineage if reach is None else self.lineage & reach).split(_BLOCK):
-                keys = mask.any(0).nonzero()[:, 0]
+                seen = mask.any(0)
+                count = -(-int(seen.sum()) // _KEYS_STEP) * _KEYS_STEP
+                keys = (~seen).argsort(stable=True)[:count]
                 bias = torch.where(mask[:, keys], 0, -torch.inf).to(dtype)
                 blocks.append((keys, bias.repeat_interleave(heads.queries // heads.groups, 0)))
         return self._known_blocks[heads]
