@@ -56,7 +56,7 @@ def _system_yield() -> int:
 def _object_code() -> bytes:
     # Numba's own cache would hold pickles, miss changes to the files a kernel imports, and cost a second to open.
     here = Path(__file__).parent
-    files = [*sorted(here.glob("kernels/*.py")), here / "layout.py", here.parent / "ngrams.py"]
+    files = [*sorted(here.glob("kernels/*.py")), here / "cpu.py", here / "layout.py", here.parent / "ngrams.py"]
     target = binding.get_process_triple(), host_cpu(), llvmlite.__version__
     key = hashlib.sha256(repr((target, FORMATS, [file.read_bytes() for file in files])).encode())
     path = cache_folder() / "kernels" / f"{key.hexdigest()[:24]}.bin"
