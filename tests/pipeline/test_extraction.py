@@ -66,6 +66,8 @@ def refusal_of(needle, text, wanted, **options):
         ("Tea 8.00\nTax\nTotal 0.48\nCash 8.48\nChange 10.00\n1.52", 8.48),
         ("Total 5.30\nVisa 5.30\nTax summary\nTotal 0.30", 5.3),
         ("Total: $600.00\nDeposit paid: $200.00\nBalance due: $400.00", 600),
+        ("Tea 3.00\nCake 4.00\nJam 2.00\nTax 0.90\nTotal 9.90", 9.9),
+        ("2 x Tea 3.00\n1 x Cake 4.00\n3 x Jam 2.00\nTotal 16.00", 16),
         ("Total (3 items): 25.00", 25),
         ("4.2 The total is $18,000. 4.3 Payment is due in 30 days.", 18000),
     ],
@@ -81,6 +83,7 @@ def test_a_number_belongs_to_its_label(unaided, text, total):
         "Tea 4.00\nTotal 4.00\nCash 5.00\nChange 1.00\nCake 7.00\nTotal 7.00\nCash 10.00\nChange 3.00",
         "Total 9.00\nCash 20.00\nChange 5.00",
         "Steak 28.00\nTotal 1.68",
+        "Tea 3.00\nCake 4.00\nJam 2.00\nTotal 50.00",
         "Total 10.00\nTax 0.60\nSumme 10.60",
     ],
 )

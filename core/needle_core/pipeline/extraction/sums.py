@@ -4,15 +4,16 @@ import re
 from bisect import bisect_right
 from collections.abc import Sequence
 from functools import cached_property
-from itertools import pairwise, product
+from itertools import accumulate, pairwise, product, takewhile
 
 from needle_core.text.layout import Entry, Layout
 
 # The most figures between two totals that may explain their difference.
 MAX_ADJUSTMENTS = 6
 ROUNDING = 0.05
+BILL_ROWS = 3  # From this many amounts above a total, they must add up to it.
 _CHANGE = re.compile(r"(?i)\bchange\b")
-_END_OF_ROW = re.compile(r" ?\w{0,2} *(?:[\r\n]|$)")
+_END_OF_ROW = re.compile(r" ?\w{0,2}[ |]*(?:[\r\n]|$)")
 
 
 class Sums:
@@ -59,23 +60,46 @@ class Sums:
         after = [entry for entry in self.amounts if entry.value.start > total.value.start]
         if self.settlement and abs(self.settlement[1] - total.number) >= ROUNDING:
             return f"the payment less the change is {self.settlement[1]:.2f}"
-        is_paid = bool(self.settlement) or any(
-            _is_close(abs(each.number), total.number) for each in after if _is_payment(each)
-        )
+        payments = filter(_is_payment, after)
+        is_paid = bool(self.settlement) or any(_is_close(abs(each.number), total.number) for each in payments)
         if larger := self._larger(total, before if is_paid else self.amounts):
             return f"{larger.value.text} is more"
-        if is_paid:
+        if self.settlement:
             return None
-        for later in (entry for entry in after[: MAX_ADJUSTMENTS + 1] if entry.is_bare and not _is_payment(entry)):
-            is_rounded = abs(later.number - total.number) < ROUNDING
-            if not _is_close(later.number, total.number) and (is_rounded or self._leads_to(total, later)):
+        return self._superseded(total, after) or (None if is_paid else self._unfounded(total, before, is_labelled))
+
+    def _superseded(self, total: Entry, after: Sequence[Entry]) -> str | None:
+        after = list(takewhile(lambda entry: not _is_payment(entry), after[: MAX_ADJUSTMENTS + 1]))
+        for later in (entry for entry in after if entry.is_bare and not _is_close(entry.number, total.number)):
+            if abs(later.number - total.number) < ROUNDING or self._leads_to(total, later):
                 return f"the figures after it come to {later.value.text}"
-        if after and after[0].number and after[0].label.means("rounding", "discount") and not total.label.is_final:
-            return f"it is adjusted by {after[0].value.text}"
+        is_adjusted = after and after[0].number and after[0].label.means("rounding", "discount")
+        return f"it is adjusted by {after[0].value.text}" if is_adjusted and not total.label.is_final else None
+
+    def _unfounded(self, total: Entry, before: Sequence[Entry], is_labelled: bool) -> str | None:
+        """With no payment to confirm it, a total has to follow from the rows above it, if there are some."""
+        rows = self._rows(before)
+        if any(self._leads_to(entry, total) for entry in rows[-MAX_ADJUSTMENTS:] if entry.label.is_sum):
+            return None
         sums = [entry for entry in before if entry.label.is_sum]
-        is_derived = any(entry.label.means("subtotal") and self._leads_to(entry, total) for entry in sums)
-        is_among_sums = bool(sums) and self._line(sums[-1].value.start) != self._line(total.value.start)
-        return "no label says so" if is_among_sums and not (is_labelled or is_derived) else None
+        if not is_labelled and sums and self._line(sums[-1].value.start) != self._line(total.value.start):
+            return "no label says so"
+        items = [entry for entry in reversed(rows) if not entry.label.is_sum]
+        plain, multiplied = [each.number for each in items], [each.number * self._count(each) for each in items]
+        running = {0.0, *accumulate(plain), *accumulate(multiplied)}
+        signs = [(0, entry.number, -entry.number) for entry in rows if entry.label.is_sum][-MAX_ADJUSTMENTS:]
+        wanted = {total.number - sum(each) for each in product(*signs)}
+        is_sum = any(abs(each - one) < ROUNDING for each in running for one in wanted)
+        return "the rows above it do not add up to it" if len(rows) >= BILL_ROWS and not is_sum else None
+
+    def _count(self, row: Entry) -> float:
+        """How many a row is for, should its amount be the price of one."""
+        figures = self.layout.figures_in(self.layout.lines[self._line(row.value.start) - 1].start, row.value.start)
+        return next((figure.value for figure in reversed(figures) if not figure.is_amount), 1)
+
+    def _rows(self, entries: Sequence[Entry]) -> list[Entry]:
+        """The amounts that end their lines."""
+        return [entry for entry in entries if _END_OF_ROW.match(self.layout.text, entry.value.end)]
 
     def _paid(self, claims: Sequence[Entry]) -> list[Entry]:
         """The totals that were paid. Failing those, what was paid may follow them under a misread label."""
@@ -93,8 +117,7 @@ class Sums:
         """A row of the bill that is more than its total, even with every reduction taken off."""
         reductions = (each for each in self.amounts if each.number < 0 or "discount" in each.label.meaning)
         most = abs(total.number) + sum(abs(each.number) for each in reductions) + ROUNDING
-        rows = (entry for entry in entries if _END_OF_ROW.match(self.layout.text, entry.value.end))
-        return next((entry for entry in rows if entry.number > most and not _is_payment(entry)), None)
+        return next((entry for entry in self._rows(entries) if entry.number > most and not _is_payment(entry)), None)
 
     def _equal_before(self, payment: Entry, price: float) -> list[Entry]:
         earlier = (entry for entry in self.amounts if entry.value.start < payment.value.start)
