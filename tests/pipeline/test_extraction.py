@@ -128,8 +128,15 @@ def test_the_vendor_is_not_the_customer(unaided, head):
     assert unaided.extract(f"{head}\nTotal: $450.00", Invoice) == Invoice(vendor="Alder Ltd", total=450)
 
 
-@pytest.mark.parametrize("text", ["Bill to: Globex Inc\nTotal: $450.00", "It was billed to Globex Inc. Total: $450.00"])
-def test_a_customer_given_as_the_vendor_is_refused(saying, text):
+@pytest.mark.parametrize(
+    "text",
+    [
+        "Bill to: Globex Inc\nTotal: $450.00",
+        "Globex Inc $400.00\nNuts $50.00\nTotal: $450.00",
+        "It was billed to Globex Inc. Total: $450.00",
+    ],
+)
+def test_a_customer_or_an_item_given_as_the_vendor_is_refused(saying, text):
     error = refusal_of(saying("invoice", vendor="Globex Inc", total=450), text, Invoice)
     assert error.doubtful == ["vendor"] and error.partial["total"] == 450
     copy = pickle.loads(pickle.dumps(error))

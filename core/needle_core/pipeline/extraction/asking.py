@@ -14,6 +14,7 @@ from needle_core.types.results import Evidence
 
 # From this confidence, a value that the model only gave when asked again is kept.
 SURE = 0.6
+OPENING = 4  # The sentences at the head of a long text that are shown if there is room.
 
 
 def read_by_model(reader: Reader, settled: Values) -> Values:
@@ -60,7 +61,11 @@ def _read_long(reader: Reader, chunks: list[Excerpt], shown: list[Field], settle
     for name, founds in parts.items():
         places = [place for found in sorted(founds, key=lambda found: -found.confidence) for place in found.places]
         leads[name] = [each for place in places[:2] for each in sentences.between(place.start, place.end)]
-    in_turn = [sentences.all[0], *(each for row in zip_longest(*leads.values()) for each in row if each)]
+    in_turn = [
+        sentences.all[0],
+        *(each for row in zip_longest(*leads.values()) for each in row if each),
+        *sentences.all[1:OPENING],
+    ]
     done = [*settled, *lists]  # Their sentences may not be among those shown.
     asked = [replace(field, is_required=False) if field.name in done else field for field in shown]
     return reader.ask(sentences.chunks(in_turn)[:1], asked, ignoring=done)[0] | lists

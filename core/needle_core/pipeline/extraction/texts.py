@@ -117,10 +117,18 @@ def _where_it_belongs(reader: Reader, field: Field, found: Found) -> Found:
                 is_named = is_named or any(other.fit(entry.label) == Fit.SAME for other in reader.fields)
                 is_all = entry.value.text == place.text and not field.fit(entry.label)
                 is_misplaced |= (is_all and is_named) or _is_other_side(field, entry.label)
+        is_misplaced |= field.label.means("vendor", "customer") and _is_a_priced_row(reader, place.start)
         is_its_name = field.is_text and fold(place.text) == fold(field.name.replace("_", " "))
         if is_its_name or (is_misplaced and reader.text.count(place.text) == 1):
             return found.doubted(field.doubt("contradicted", f"{place.text!r:.80} is not given as the {field.name}."))
     return found
+
+
+def _is_a_priced_row(reader: Reader, offset: int) -> bool:
+    """Whether a place is on one of several lines that end in an amount."""
+    layout = reader.layout
+    rows = [line for line in layout.lines if any(each.is_amount for each in layout.figures_in(line.end - 1, line.end))]
+    return len(rows) > 2 and any(line.start <= offset < line.end for line in rows)
 
 
 def _unless_taken(reader: Reader, field: Field, found: Found, others: Sequence[Found]) -> Found:
