@@ -2,7 +2,7 @@ PYTHON ?= python3
 VENV ?= .venv
 BIN := $(VENV)/bin
 
-.PHONY: demo test test-arm test-install lint benchmark
+.PHONY: demo test test-arm test-windows test-install lint benchmark
 
 demo: $(VENV)/.demo
 	$(BIN)/python examples/demo.py
@@ -12,6 +12,9 @@ test: lint
 
 test-arm: $(VENV)/.test
 	PYTHON=$(BIN)/python tests/arm/run
+
+test-windows: $(VENV)/.test
+	PATH=$(abspath $(BIN)):$$PATH PYTHON=$(BIN)/python tests/windows/run
 
 test-install: $(VENV)/.test
 	PATH=$(abspath $(BIN)):$$PATH tests/install/run
