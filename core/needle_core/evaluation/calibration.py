@@ -124,7 +124,7 @@ def _logistic(outcomes: Sequence[Outcome], signals: list[str], prior: dict[str, 
     labels = np.array([outcome.is_right for outcome in outcomes], dtype=float)
     start = np.array([prior.get(name, 0.0) for name in signals])
     offset = values @ start + prior.get("bias", 0.0)
-    mean, spread = values.mean(axis=0), np.maximum(values.std(axis=0), 0.1)
+    mean, spread = values.mean(axis=0), np.maximum(values.std(axis=0), 0.3)
     inputs = np.column_stack([(values - mean) / spread, np.ones(len(outcomes))])
     penalty = np.diag([PENALTY] * len(signals) + [0.5])
     weights = np.zeros(inputs.shape[1])

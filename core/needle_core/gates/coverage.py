@@ -1,6 +1,7 @@
 """Coverage: which words does no value, tool meaning or courtesy explain?"""
 
 import re
+from collections import Counter
 from collections.abc import Iterable, Iterator
 from difflib import get_close_matches
 from functools import cached_property, lru_cache
@@ -13,13 +14,14 @@ from needle_core.gates.grounding.support import Support
 from needle_core.gates.meanings import meaning, name_match
 from needle_core.gates.scope import scope_of
 from needle_core.gates.steps import waiting_words
-from needle_core.text.lexicon import classes, stem
+from needle_core.text.lexicon import classes, stem, verb_classes
 from needle_core.text.moods import opening
 from needle_core.text.passage import Passage
 from needle_core.text.words import name_words, senses_of
 from needle_core.types.results import Finding
 
 MAX_REPORTED = 3
+MAX_LEFT = 60  # With more words than this left over, there is more to the request than the calls.
 MAX_MISSPELT = 20
 MISSPELT = 0.88  # How alike two stems must be for one to be a slip for the other.
 
@@ -37,9 +39,6 @@ Role = Literal[
     "remark",  # In a statement or a reason beside the command.
 ]
 UNSERVED: frozenset[Role] = frozenset({"request", "value"})
-# A look-up for a question changes nothing, and questions are wordy. A command must be accounted for.
-DOUBTED_IN_INQUIRY: frozenset[Role] = frozenset({"name", "other_verb"})
-DOUBTED_IN_COMMAND: frozenset[Role] = frozenset({"name", "operator", "beside", "word", "other_verb"})
 
 _IDENTIFIER = re.compile(
     r"""(?<!\S) [#(]? (?=\S{0,200}(?:[\d@_]|/\w+/|\w\w\.[a-z]{2})) \w+(?:[-_.@/:+]+\w+)+  # INV-41, a@b.org, notes.txt
@@ -47,6 +46,7 @@ _IDENTIFIER = re.compile(
     re.ASCII | re.VERBOSE,
 )
 _TRANSLATION = re.compile(r"""(?<=[^\x00-\u024f])['"]? \([A-Za-z ]{1,40}\)""")
+_DETERMINERS = ("the", "a", "an", "my", "our")
 _PRESENT = ("today", "tonight", "morning", "afternoon", "evening")
 
 
@@ -65,9 +65,26 @@ class Coverage:
         rest.difference_update(*map(self.scope.listed, self.scope.stretches))
         # "Find" asks nothing of a tool that only acts.
         idle = ("neutral", "light_verb", "wishing", *["asking"] * (not all(call.meaning.acts for call in case.serving)))
-        plain = {at for at in rest - self._explained if not request.is_a(at, *idle)}
+        plain = {
+            at
+            for at in rest - self._explained
+            if not (request.is_a(at, *idle) or "light_verb" in verb_classes(request.word_at(at)))
+        }
         plain -= {at for at in sorted(plain)[:MAX_MISSPELT] if self._is_misspelt(request.word_at(at))}
-        return {index: self._role(index) for index in sorted(plain | rest & self._stated_values)}
+        left = sorted(plain | rest & self._stated_values)
+        return dict.fromkeys(left, "request") | {index: self._role(index) for index in left[:MAX_LEFT]}
+
+    @cached_property
+    def doubted(self) -> frozenset[Role]:
+        """A look-up for a question changes nothing, and questions are wordy. A command must be accounted for."""
+        case, scope = self.case, self.scope
+        # A value that the request does not state may stand for the very word left over: "returned" as `delivered`.
+        is_guessed = any(value.ground == "none" or "history" in value.sources for value in case.values)
+        is_on_topic = len(case.held) > 2 or self.request.matching(self._senses) - case.held
+        if is_guessed or not (scope.is_inquiry and is_on_topic):
+            return frozenset({"name", "other_verb", "operator", "beside", "word"})
+        is_question = "question" in scope.moods.values()  # "Get a refund twice" only sounds like a look-up.
+        return frozenset({"name", "other_verb"} if is_question else {"name", "other_verb", "operator"})
 
     def _is_misspelt(self, word: str) -> bool:
         """It is a slip for a word of the tools', or starts one: "lgihts", "prod"."""
@@ -173,16 +190,11 @@ class Coverage:
 
     @cached_property
     def _served(self) -> set[range]:
-        """The clauses that hold a value or, for a call with none, that come closest to its tool's purpose."""
+        """The clauses that hold a value or name a called tool, and for each call the closest to its purpose."""
         request, served = self.request, set[range]()
         for call in self.case.serving:
             named = request.matching(senses_of(call.meaning.name)) & self.scope.live
-            closest = max(
-                request.clauses,
-                key=lambda clause: (
-                    len(self.scope.anchors(call).intersection(clause)) if len(request.clauses) < 50 else 0
-                ),
-            )
+            closest = Counter(map(request.clause_of, sorted(self.scope.anchors(call)) or [0])).most_common(1)[0][0]
             served.update(map(request.clause_of, call.held | named), [closest])
         return served
 
@@ -238,22 +250,16 @@ class Coverage:
 
     def _verb_of(self, clause: range) -> int | None:
         """The first word of substance, if an object follows it and no verb of the tools' does."""
-        request, held = self.request, self.case.held
-        first = next(
-            (at for at in clause if not request.is_a(at, "neutral", "wishing") and at not in self._courtesies),
-            clause.stop,
-        )
-        following, after = first + 1, range(first + 1, clause.stop)
-        is_noun = request.word_at(first - 1) in ("the", "a", "an", "my", "our") or request.word_at(following) in (
-            "to",
-            "for",
-            "is",
-        )
-        has_object = request.is_a(following, "neutral") or following in held or following in self.purpose
-        verbs = self.request.matching(verb for call in self.case.calls for verb in call.meaning.verbs)
-        has_other = any(at in verbs and not request.is_a(at - 1, "neutral") and at != following for at in after)
-        is_form = request.word_at(first).endswith(("ed", "ing", "ly", "s"))
-        return first if has_object and not (is_noun or has_other or is_form) else None
+        request = self.request
+        idle = {at for at in clause if request.is_a(at, "neutral", "wishing")} | self._courtesies
+        first = next((at for at in clause if at not in idle), clause.stop)
+        after = first + 1
+        is_noun = request.word_at(first - 1) in _DETERMINERS or request.word_at(after) in ("to", "for", "is")
+        has_object = after in idle or after in self.case.held or after in self.purpose
+        verbs = request.matching(verb for call in self.case.calls for verb in call.meaning.verbs)
+        has_other = any(at in verbs and at - 1 not in idle for at in range(after + 1, clause.stop))
+        is_inflected = request.word_at(first).endswith(("ed", "ing", "ly", "s"))
+        return first if has_object and not (is_noun or has_other or is_inflected) else None
 
     def _is_risky(self, verb: int) -> bool:
         """The lexicon knows it for another deed, or the tool pays, deletes or the like."""
@@ -275,15 +281,10 @@ def check_coverage(case: Case) -> Iterator[Finding]:
     """A call runs unasked only when it accounts for the request."""
     if not case.calls:
         return
-    leftovers = coverage_of(case).leftovers
-    # A value that the request does not state may stand for the very word that is left over: "returned" as `delivered`.
-    is_guessed = any(value.ground == "none" or "history" in value.sources for value in case.values)
-    doubted = DOUBTED_IN_INQUIRY if scope_of(case).is_inquiry and not is_guessed else DOUBTED_IN_COMMAND
-    if "question" not in scope_of(case).moods.values():  # "Get a refund twice" only sounds like a look-up.
-        doubted |= {"operator"}
-    for words in _runs(case.request, (index for index, role in leftovers.items() if role in UNSERVED)):
+    coverage = coverage_of(case)
+    for words in _runs(case.request, (index for index, role in coverage.leftovers.items() if role in UNSERVED)):
         yield Finding("unserved", f'No call serves "{words}".')
-    for words in _runs(case.request, (index for index, role in leftovers.items() if role in doubted)):
+    for words in _runs(case.request, (index for index, role in coverage.leftovers.items() if role in coverage.doubted)):
         yield Finding("unexplained", f'Nothing in the calls accounts for "{words}".')
 
 

@@ -4,13 +4,16 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import lru_cache
 
-from needle_core.text.lexicon import Senses, classes, stem
+from needle_core.text.lexicon import Senses, stem, verb_classes
 from needle_core.text.passage import Passage
 from needle_core.text.words import Word, name_words, senses_of, sentences
 from needle_core.tools.schemas import subschemas
 from needle_core.types.tool import Tool
 
 DESCRIPTION_CHARACTERS = 300
+
+_VERB_CLASSES = ("asking", "acting", "light_verb")
+_PREAMBLES = ("use", "useful", "used", "tool", "function", "this", "a", "call")  # As in "Use this to..."
 
 
 @dataclass(frozen=True)
@@ -38,11 +41,17 @@ def meaning(tool: Tool) -> Meaning:
     is_arithmetic = tool.name.lower() == "add" or any(word.is_a("arithmetic") for word in (*name, *description))
     is_arithmetic = is_arithmetic and all(schema.get("type") != "string" for schema in schemas)
     summary = name_words(sentences(text)[0].text) if description else ()
-    verbs = [_first_verb(name), _first_verb(summary[:3], third_person=True)]
-    changes = "acting" in verbs or (not {"light_verb", "transitive"}.isdisjoint(verbs) and verbs[0] != "asking")
+    described = _described_verb(summary)
+    # A name's verb counts if it leads, or is all that there is to go by: `bill_votes` and `enzyme_rate` do no deed.
+    named = _first_verb(name if described != "noun" else name[:1])
+    changes = (
+        described == "acting"
+        or named == "acting"
+        or ("light_verb" in (named, described) and "asking" not in (named, described))
+    )
     acts = tool.effect == "destroys" or (tool.effect != "reads" and changes and not is_arithmetic)
     # A name alone makes no look-up of a tool whose description does not sound like one.
-    sounds_so = verbs[1] == "asking" or (summary[0].is_a("neutral") if summary else verbs[0] == "asking")
+    sounds_so = described in ("asking", "noun") if summary else named == "asking"
     looks_up = not acts and (tool.effect == "reads" or is_arithmetic or sounds_so)
     return Meaning(
         name=tuple(word for word in name if word.is_content and not word.is_a("light_verb")),
@@ -57,14 +66,28 @@ def meaning(tool: Tool) -> Meaning:
     )
 
 
-def _first_verb(words: tuple[Word, ...], third_person: bool = False) -> str:
+def _first_verb(words: tuple[Word, ...]) -> str:
     """The class of the first verb, which decides: "get_order" asks, and "set_status" does not."""
-    for word in words:
-        own = word.classes or (classes(word.text.removesuffix("s")) if third_person else ())
-        if found := [each for each in ("asking", "acting", "light_verb") if each in own]:
-            return found[0]
-    is_transitive = [word.text for word in words[1:2]] in (["a"], ["an"], ["the"]) and not words[0].classes
-    return "transitive" if is_transitive else ""
+    return next((each for word in words for each in _VERB_CLASSES if each in word.classes), "")
+
+
+def _described_verb(summary: tuple[Word, ...]) -> str:
+    """The class of the verb that a description opens with, or "noun" if it names what the tool returns."""
+    words = [word.text for word in summary]
+    start = next((at + 1 for at, word in enumerate(words[:4]) if word in ("to", "for") and words[0] in _PREAMBLES), 0)
+    if not words[start:]:
+        return ""
+    first, following = summary[start], words[start + 1 : start + 6]
+    known = next((each for each in _VERB_CLASSES if each in first.classes | verb_classes(first.text)), "")
+    if known and following[:1] != ["of"]:
+        return known
+    if following[:1] in (["a"], ["an"], ["the"]) and not first.classes:
+        return "light_verb"
+    return (
+        "noun"
+        if first.is_a("neutral") or {"of", "for", "between"}.intersection(following)
+        else _first_verb(summary[:3])
+    )
 
 
 def name_match(tool: Tool, request: Passage, indices: Iterable[int]) -> float:

@@ -7,7 +7,7 @@ from needle_core.gates.grounding.options import named_choices, polar_words
 from needle_core.gates.grounding.tracing import TracedCall, Value
 from needle_core.gates.meanings import meaning, name_match
 from needle_core.gates.scope import scope_of
-from needle_core.text.lexicon import opposites
+from needle_core.text.lexicon import opposites, stem
 from needle_core.text.words import name_words, senses_of
 from needle_core.types.results import Finding
 
@@ -33,6 +33,8 @@ def check_rivals(case: Case) -> Iterator[Finding]:
         clause = request.clause_of(min(call.held))
         verb = next((index for index in clause if request.is_a(index, "acting", "light_verb")), None)
         if verb is None or verb in own | case.held | scope_of(case).dead or request.is_a(verb, "light_verb"):
+            continue
+        if scope_of(case).moods.get(clause) != "command" or stem(request.word_at(verb)) in call.meaning.purpose:
             continue
         for rival in (rival for rival in case.rivals if name_match(rival, request, clause) == 1):
             if meaning(rival).verbs and meaning(rival).name[0].senses & request.words[verb].senses:

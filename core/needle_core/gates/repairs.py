@@ -8,6 +8,7 @@ from functools import cache
 from typing import Any, NamedTuple
 
 from needle_core.gates.case import Case, value_at
+from needle_core.gates.coverage import coverage_of
 from needle_core.gates.grounding import moments, numbers, strings
 from needle_core.gates.grounding.checks import is_implied, spare_quantities
 from needle_core.gates.grounding.options import named_choices
@@ -191,6 +192,9 @@ def drop_baseless(case: Case, call: TracedCall, value: Value) -> Any:
         else bool(spare_quantities(case)) and not isinstance(value.value, str)
     )
     is_kept = is_bent or (value.is_text and _is_miscopied(value.value, case.request.text))
+    # A garbled name must not be dropped, which would turn a call for one thing into a call for all.
+    is_only_name = value.is_text and not case.extracting and not any(each.is_text for each in call.stated)
+    is_kept = is_kept or (is_only_name and value.slot.is_for("entity") and bool(coverage_of(case).leftovers))
     return None if is_kept or is_implied(value, case) else ABSENT
 
 

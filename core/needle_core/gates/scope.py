@@ -1,5 +1,6 @@
 """Scope: which words are the user's own present command, and does each call rest on them?"""
 
+import re
 from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property, lru_cache
@@ -15,6 +16,7 @@ from needle_core.types.results import Finding, Kind
 
 MAX_CUES = 50
 WORDS_TO_QUOTATION = 4  # From "said" to what was said.
+_FORBIDS = re.compile(r"(?i)\W*(?:please\s+)?(?:do\s+not|don['’]?t|never|no\s+need)\b")
 _DICTATING = ("saying", "says", "reads", "asking", "telling")
 _RECURRING = frozenset(map(stem, ("daily", "repeat", "recurring", "recurrence", "cron", "schedule", "frequency")))
 _OPEN_QUESTIONS = ("what", "whats", "how", "which")  # These want an answer that only a look-up can give.
@@ -56,32 +58,33 @@ class Scope:
     @cached_property
     def moods(self) -> dict[range, Mood]:
         """Of each clause's own words, so that a dictated question asks nothing."""
-        dictated = {
-            at for value in self.case.values if value.is_text and len(value.indices) > 2 for at in value.indices
-        }
-        triggers = {at for each in self.stretches if each.cue.reach in ("itself", "back") for at in each.trigger}
+        request = self.request
+        long_texts = (value for value in self.case.values if value.is_text and len(value.indices) > 2)
+        dictated = {index for value in long_texts for index in value.indices}
+        if dictated.issuperset(request.content(self.live)):  # As a search's query may be.
+            dictated.clear()
+        # "If you could", "I mean" and a served "don't want" each open a command.
+        openers = (each for each in self.stretches if each.cue.reach in ("itself", "back") or self._is_unwanted(each))
+        triggers = {index for each in openers for index in each.trigger}
+        borrowed = dictated | self.harmless
         moods: dict[range, Mood] = {}
-        for clause in self.request.clauses:
+        for clause in request.clauses:
             start = next((at for at in clause if at not in triggers), clause.start)
-            stop = next(
-                (at for at in range(start + 1, clause.stop) if at in dictated or at in self.harmless), clause.stop
-            )
-            is_whole = dictated.issuperset(self.request.content(self.live))  # As a search's query may be.
-            is_value = start in dictated and not is_whole
-            moods[clause] = (
-                "fragment" if is_value else mood(self.request, range(start, clause.stop if is_whole else stop))
-            )
-            moods[clause] = (
-                "command" if not triggers.isdisjoint(clause) and moods[clause] != "question" else moods[clause]
-            )
+            stop = next((at for at in range(start + 1, clause.stop) if at in borrowed), clause.stop)
+            own = "fragment" if start in dictated else mood(request, range(start, stop))
+            moods[clause] = own if own == "question" or triggers.isdisjoint(clause) else "command"
         return moods
+
+    def _is_unwanted(self, stretch: Stretch) -> bool:
+        return stretch.cue is _SERVED and self.request.has(stretch.trigger, "negator")
 
     @cached_property
     def is_inquiry(self) -> bool:
         """Whether the request only asks to know something, and nothing suggests that the calls change anything."""
         request, meanings = self.request, [call.meaning for call in self.case.serving]
         firsts = [opening(request, clause) for clause in request.clauses]
-        if any(request.word_at(at) in _OPEN_QUESTIONS for at in firsts) and not any(each.acts for each in meanings):
+        wants_to_know = any(request.word_at(at) in _OPEN_QUESTIONS or request.is_a(at, "asking") for at in firsts)
+        if wants_to_know and not any(each.acts for each in meanings):
             return True
         orders = any(request.is_a(at, "acting") and not request.is_a(at, "asking") for at in firsts)
         asks = request.has(firsts, "question", "auxiliary") or request.has(range(len(request.words)), "asking")
@@ -113,6 +116,8 @@ class Scope:
         for cue in CUES:
             for trigger in request.places(cue.pattern):
                 is_owned = trigger.start in quoted or self.in_values.issuperset(trigger)
+                # A search's query may be the whole request, and must not swallow its "don't".
+                is_owned = is_owned and not (trigger.start <= 1 and _FORBIDS.match(request.text))
                 is_flag = cue.name == "negation" and trigger.start in self._in_flags
                 if not (is_owned or is_flag) and taken.isdisjoint(trigger):
                     taken.update(trigger)

@@ -20,14 +20,13 @@ _LEFT: tuple[Role, ...] = ("name", "operator", "beside", "word", "other_verb", "
 GROUPS = {
     "model": ("own_odds", "total", *_PLACES, "calls", "retried", "stepped"),
     "mask": ("overrides",),
-    "findings": ("findings", "doubts", "dropped", "repairs", "inferred", "loose", "borrowed"),
+    "findings": ("findings", "doubts", "dropped", "repairs", "inferred", "loose", "borrowed", "defaults"),
     "wording": (
         *(f"left_{role}" for role in _LEFT),
         "cut",
         "room",
-        "texts",
+        "open_slots",
         "unfilled",
-        "length",
         "name_match",
         "purpose_match",
         "rival_match",
@@ -47,7 +46,7 @@ _AGREEING_ENCODER = {"encoder_score": 0.5, "encoder_margin": 1.0, "encoder_unser
 def signals_of(case: Case, findings: Sequence[Finding], repairs: Sequence[Repair]) -> dict[str, float]:
     values = [value for value in case.values if value.ground != "empty"]
     return {
-        **_of_model(_without_queries(case)),
+        **_of_model(_without_settled(case)),
         **_of_encoder(case),
         **({} if case.extracting or case.answer.lost_tokens else _of_wording(case)),
         "findings": _count(each.kind not in DOUBTS for each in findings),
@@ -55,18 +54,24 @@ def signals_of(case: Case, findings: Sequence[Finding], repairs: Sequence[Repair
         "dropped": _count(each.kind == "dropped_argument" and each.before is not None for each in repairs),
         "repairs": _count(each.kind in ("changed", "changed_tool") for each in repairs),
         "inferred": _count(value.ground in ("none", "partly") for value in values),
+        "defaults": _count(value.ground == "default" for value in values),
         "loose": _count(not value.is_exact for value in values),
         "borrowed": _count(bool(value.sources - {"request"}) for value in values),
     }
 
 
-def _without_queries(case: Case) -> Answer:
-    """A search's query can be worded in many ways, so doubt about its words is no doubt about the call."""
+def _without_settled(case: Case) -> Answer:
+    """Doubt about how to word a search, or to spell an entry that the request names, is no doubt about the call."""
     answer = case.answer
-    keys = [call.name in case.tools and question_argument(case.tools[call.name]) for call in answer.calls]
-    queries = {("value", at, (key,)) for at, key in enumerate(keys) if key}
-    kept = tuple(each for each in answer.choices if (each.place, each.call, each.path) not in queries)
-    if len(kept) in (0, len(answer.choices)) or case.family.is_archive:
+    settled = {
+        (value.slot.tool.name, value.slot.path)
+        for value in case.values
+        if (value.record and value.record.is_whole) or value.slot.key == question_argument(value.slot.tool)
+    }
+    values = (each for each in answer.choices if each.place == "value" and each.call in range(len(answer.calls)))
+    skipped = [each for each in values if (answer.calls[each.call or 0].name, each.path) in settled]
+    kept = tuple(each for each in answer.choices if each not in skipped)
+    if not (skipped and kept) or case.family.is_archive:
         return answer
     return replace(answer, choices=kept, confidence=min(each.probability for each in kept))
 
@@ -117,9 +122,10 @@ def _of_wording(case: Case) -> dict[str, float]:
         # A copied text with a word left over right beside it may have been cut short.
         "cut": _count(place.start - 1 in left or place.stop in left for place in texts),
         "room": min(len(unfilled), roles.total() - roles["remark"], 3),
-        "texts": math.log1p(sum(len(place) for place in texts)),
         "unfilled": math.log1p(len(unfilled)),
-        "length": math.log1p(len(request.words)),
+        # Each copied text might have belonged in another argument.
+        "open_slots": min(len(texts), 3)
+        * math.log1p(sum("string" in each.types and not each.options for each in unfilled)),
         "name_match": own,
         "purpose_match": min([3, *purposes]) / 3,
         "rival_match": max([own, *(name_match(rival, request, free) for rival in case.rivals)]) - own,

@@ -55,6 +55,16 @@ def classes(word: str) -> frozenset[str]:
     return _read()[1].get(word, frozenset())
 
 
+def verb_classes(word: str) -> frozenset[str]:
+    """The classes of a word's plain form, if it may be a verb's: "sets", "setting", "creating"."""
+    bare = re.sub(r"(?:es|s|ing)$", "", word)
+    return (
+        frozenset().union(*map(classes, (word.removesuffix("s"), bare, f"{bare}e", stem(word))))
+        if bare != word
+        else frozenset()
+    )
+
+
 @cache
 def phrases() -> dict[str, list[list[str]]]:
     """The entries of several words, by their first word and longest first."""

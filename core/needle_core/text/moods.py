@@ -2,7 +2,7 @@
 
 from typing import Literal
 
-from needle_core.text.lexicon import classes, stem, word_set
+from needle_core.text.lexicon import classes, verb_classes, word_set
 from needle_core.text.passage import Passage
 
 Mood = Literal["command", "question", "statement", "fragment"]
@@ -54,7 +54,7 @@ def _is_narrated(passage: Passage, clause: range) -> bool:
         if classes(word) & _VERBS:
             return False
         if word.endswith("ing") and passage.word_at(index - 1) in ("for", "about", "of"):
-            return any(classes(form) & _VERBS for form in (stem(word), word[:-3], f"{word[:-3]}e"))
+            return bool(verb_classes(word) & _VERBS)
     return False
 
 

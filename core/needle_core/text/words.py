@@ -63,7 +63,7 @@ def words(text: str) -> list[Word]:
         if phrase := next((each for each in phrases().get(first, ()) if entries[at : at + len(each)] == each), None):
             entries[at : at + len(phrase)] = ["_".join(phrase)] * len(phrase)
     return [
-        Word(word, *match.span(), _senses(word, entry), word not in FUNCTION_WORDS, classes(entry))
+        Word(word, *match.span(), _senses(word, entry), word not in FUNCTION_WORDS, classes(entry) or classes(word))
         for (word, match), entry in zip(found, entries, strict=True)
     ]
 

@@ -45,7 +45,7 @@ def find_flag(value: bool, slot: Slot, passage: Passage) -> Support | None:
 
 def named_choices(slot: Slot, request: Passage) -> dict[str | bool, Support]:
     """The options, or values of a flag, that a request names outside the words of the tool's own name."""
-    own = request.matching(senses_of(meaning(slot.tool).name))
+    own = request.matching(exact(senses_of(meaning(slot.tool).name)))
     found: dict[str | bool, Support | None] = {}
     if "boolean" in slot.types and len(_subject(slot)) <= 1:
         found = {value: find_flag(value, slot, request) for value in (True, False)}
