@@ -1,5 +1,6 @@
 import json
 import re
+from importlib.util import find_spec
 from pathlib import Path
 from xml.etree import ElementTree
 
@@ -102,7 +103,7 @@ def test_check_fails_an_archive_that_is_not_the_published_one(run, needle3_path)
         (["eval", "tools.json", "--max-error", "5"], "0.05"),
         (["report", "tools.json"], "not a journal"),
         (["report", "a.svg", "--plot", "tools.json"], "end in .svg"),
-        (["tune", "absent.jsonl", "tuned"], "absent.jsonl"),
+        (["tune", "absent.jsonl", "tuned"], "absent.jsonl" if find_spec("torch") else "torch extra"),
         (["check", "absent.cact"], "absent.cact"),
     ],
 )
