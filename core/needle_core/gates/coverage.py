@@ -80,8 +80,7 @@ class Coverage:
         case, scope = self.case, self.scope
         # A value that the request does not state may stand for the very word left over: "returned" as `delivered`.
         is_guessed = any(value.ground == "none" or "history" in value.sources for value in case.values)
-        is_on_topic = len(case.held) > 2 or self.request.matching(self._senses) - case.held
-        if is_guessed or not (scope.is_inquiry and is_on_topic):
+        if is_guessed or not scope.is_inquiry:
             return frozenset({"name", "other_verb", "operator", "beside", "word"})
         is_question = "question" in scope.moods.values()  # "Get a refund twice" only sounds like a look-up.
         return frozenset({"name", "other_verb"} if is_question else {"name", "other_verb", "operator"})
@@ -178,14 +177,14 @@ class Coverage:
                 yield place
 
     def _choices(self) -> Iterator[range]:
+        """Options and flags that the request names, unless they are the default of an argument left out."""
         for slot in {value.slot for value in self.case.values if value.is_choice or value.ground == "empty"}:
+            is_unfilled = slot in self.unfilled
             for choice, support in named_choices(slot, self.request).items():
-                if support.is_exact or (isinstance(choice, bool) and slot in self.unfilled):
-                    is_default = slot in self.unfilled and slot.has_default(choice)
+                is_named = support.is_exact or (isinstance(choice, bool) and is_unfilled)
+                if is_named and not (is_unfilled and slot.has_default(choice)):
                     yield from (
-                        place
-                        for place in support.places
-                        if not (is_default or (self.purpose.issuperset(place) and choice not in ("on", "off")))
+                        place for place in support.places if not (is_unfilled and self.purpose.issuperset(place))
                     )
 
     @cached_property

@@ -70,7 +70,8 @@ CUES = (
         | nobody | neither | nor | without | refrain | avoid | refuse | regret
         | (?:stop|quit) (?=\s+(?:turn|switch|sett|send|lock|unlock|open|clos|pay|order|book|delet|chang|try)ing\b)"""),
     _cue("report", "quoted", "speech", r"""
-        (?<!\bi[ ])said | says | saying | wrote | writes | texted | emailed | messaged | reads(?!\s+\d) | wants\s+(?:me|us)
+        (?<!\bi[ ])said | says | saying | wrote | writes | texted | emailed | messaged | reads(?!\s+\d)
+        | wants\s+(?:me|us)
         | (?<!mind[ ])(?:told|tells|telling|asked|asks|asking)\s+(?:me|us|him|her|them)
         | (?:yell|shout|scream|whisper|suggest|claim)(?:s|ed|ing) | the\s+(?:phrase|sentence|words|command)
         | (?:got|received)\s+(?:a|an|this)\s+(?:\w+\s+)?(?:text|message|email|note|dm)

@@ -43,7 +43,8 @@ def mood(passage: Passage, clause: range) -> Mood:
     is_subject = second[:1].isdigit() and _is_finite(passage, first + 2)  # As in "order 41 is late".
     if is_verb and not is_subject:
         return "command"
-    is_told = passage.is_a(first, "subject") or (word.endswith("ing") and len(rest) > 2)
+    is_theirs = word in ("my", "our") and not {"me", "us"}.isdisjoint(map(passage.word_at, rest))
+    is_told = is_theirs or passage.is_a(first, "subject") or (word.endswith("ing") and len(rest) > 2)
     return "statement" if is_told or any(_is_finite(passage, index) for index in rest) else "fragment"
 
 

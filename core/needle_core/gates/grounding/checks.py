@@ -10,7 +10,7 @@ from needle_core.gates.grounding.tracing import Value
 from needle_core.gates.meanings import meaning
 from needle_core.gates.slots import Slot
 from needle_core.gates.taught import is_established
-from needle_core.text.lexicon import UP, opposites
+from needle_core.text.lexicon import ON, UP, opposites
 from needle_core.text.passage import Passage
 from needle_core.text.quantities import Quantity
 from needle_core.text.units import is_money
@@ -135,6 +135,10 @@ def _needed_shape(value: Value, case: Case) -> str:
         return "a name"
     if not (slot.is_for("free_text") or slot.key.endswith("s")) and _LIST.fullmatch(value.value):
         return "one thing"
+    if len(place) == 1 and request.is_a(place.start, "universal") and slot.is_for("item"):
+        return "one thing"
+    if len(place) <= 2 and request.words[place[-1]].senses & {ON, f"!{ON}"} and slot.is_for("free_text", "item"):
+        return "a thing"
     is_command = place.start == 0 and len(place) > 1 and request.is_a(0, "acting", "asking", "light_verb")
     return "what follows the command" if is_command and meaning(slot.tool).acts and slot.key != "command" else ""
 
@@ -146,4 +150,5 @@ def _is_change(request: Passage, place: range, is_level: bool) -> bool:
     if before in ("by", "another"):
         return bool(directions) or is_level
     leads = is_level and place.start - 1 in directions and request.word_at(place.stop) != "to"
-    return leads or (before not in ("to", "at") and not directions.isdisjoint((place.stop, place.stop + 1)))
+    follows = place.stop in directions or (place.stop + 1 in directions and not request.is_a(place.stop, "finite"))
+    return leads or (before not in ("to", "at") and follows)

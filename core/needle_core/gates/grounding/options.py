@@ -50,7 +50,13 @@ def named_choices(slot: Slot, request: Passage) -> dict[str | bool, Support]:
     if "boolean" in slot.types and len(_subject(slot)) <= 1:
         found = {value: find_flag(value, slot, request) for value in (True, False)}
     found |= {each: find_option(each, slot, request) for each in slot.options[:MAX_OPTIONS] if isinstance(each, str)}
-    return {value: each for value, each in found.items() if each and set(request.content(each.indices)) - own}
+    return {value: each for value, each in found.items() if each and _telling(each) - own}
+
+
+def _telling(support: Support) -> set[int]:
+    """A lone "in" or "to" names no option, though "to do" may."""
+    is_phrase = any(len(place) > 1 for place in support.places)
+    return support.indices if is_phrase else set(support.passage.content(support.indices))
 
 
 def polar_words(passage: Passage, senses: Iterable[str]) -> set[int]:
