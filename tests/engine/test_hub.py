@@ -2,6 +2,7 @@
 
 import hashlib
 import os
+import re
 import shutil
 import subprocess
 import sys
@@ -26,6 +27,7 @@ PIN = "from needle_core.engine.hub.downloads import PINS; PINS['needle3'] = PINS
 LOAD = "from needle_core.models.loading import load_model; print(load_model({!r}).name)"
 DEFAULT = "from needle_core.models.loading import default_name; print(default_name())"
 CLI = "from needle_adapters.cli import main; print('exit', main({!r}))"
+NOT_INHERITED = "NEEDLE_MODEL|HF_(?!HUB_DISABLE_SYMLINKS)"
 TINY = Path(__file__).parents[1] / "fixtures" / "tiny_needle.cact"
 
 
@@ -73,7 +75,7 @@ class Device:
         library.address("lead")
         shutil.copytree(cache_folder() / "kernels", self.cache / "kernels")
         self.serves(TINY)
-        inherited = {key: value for key, value in os.environ.items() if not key.startswith(("HF_", "NEEDLE_MODEL"))}
+        inherited = {key: value for key, value in os.environ.items() if not re.match(NOT_INHERITED, key)}
         self.variables = inherited | {
             "NEEDLE_CACHE": str(self.cache),
             "HF_HOME": str(folder / "hub"),
@@ -128,8 +130,7 @@ def test_two_processes_download_the_pinned_revision_and_later_ones_ask_nothing(d
 def test_a_wrong_hash_raises_and_is_not_kept(device):
     device.has("smollm2-tools")
     device.digest = "0" * 64
-    assert "ModelError" in (errors := device.run(LOAD.format(None))[1])
-    assert "SHA-256" in errors
+    assert re.search("ModelError: .* has the SHA-256", device.run(LOAD.format(None))[1].splitlines()[-1])
     assert not (device.cache / "models" / "needle3.cact").exists()
 
 
