@@ -105,7 +105,7 @@ def _second_attempt_rows(threads: int) -> Iterator[Across]:
                 interface: mean_over(lambda each, ask=ask: (PREFIXES.clear(), ask(each)), retried[:4], 1)
                 for interface, ask in asks.items()
             }
-            yield Across(f"A second attempt, {len(tools)} real tools, nothing cached", times)
+            yield Across(f"A request with a second attempt, {len(tools)} real tools, nothing cached", times)
 
 
 def _extraction_rows(threads: int) -> Iterator[Across]:
@@ -139,7 +139,7 @@ def _review_rows(threads: int) -> Iterator[Across]:
 
         def review(cups: int, needle: Needle = needle) -> object:
             calls = [Call("brew_tea", {"cups": cups, "blend": "jasmine"})]
-            return needle.review(f"brew {cups} cups of jasmine tea", calls)
+            return needle.review(request=f"brew {cups} cups of jasmine tea", calls=calls, confidence=0.9)
 
         yield _fresh(f"`review` of a call, {size:,} tools", {"Needle": review}, int)
 

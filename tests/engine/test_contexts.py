@@ -1,6 +1,7 @@
 """No result depends on blocks, neighbours, threads, forks or rewinds."""
 
 import multiprocessing
+import os
 from concurrent.futures import CancelledError, ThreadPoolExecutor
 from contextvars import copy_context
 from unittest.mock import Mock
@@ -86,6 +87,7 @@ def _last_logits(path):
     return all_logits(load_model(path, threads=2).runtime, TOKENS)[-1]
 
 
+@pytest.mark.skipif(not hasattr(os, "fork"), reason="Windows never forks")
 def test_a_child_forked_while_the_team_is_busy_works(needle3_path):
     expected = _last_logits(needle3_path)
     fork = multiprocessing.get_context("fork")
