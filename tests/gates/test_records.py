@@ -116,6 +116,7 @@ def test_an_id_is_grounded_only_by_its_own_entry(request_, value, expected):
         ("add milk to my list", "item", "Garage Door", ("unnamed", "Garage Door")),
         ("add a scene called porch", "name", "porch", None),
         ("all the lights off", "domain", "light", ("grounded", "light")),
+        ("turn on the porch light", "domain", "Porch Light", ("unnamed", "Porch Light")),
         ("turn on the light", "name", "Light", ("ambiguous", "Light")),
         ("turn on the attic light", "name", "attic light", ("ambiguous", "attic light")),
         ("vacuum the garden", "area", "Garden", None),
@@ -130,6 +131,13 @@ def test_a_named_entry_grounds_its_kind_but_not_its_state():
     assert outcome("shut the garage door", "domain", "cover", **choice) == ("grounded", "cover")
     assert outcome("shut the garage door", "domain", "light", **choice) is None
     assert outcome("entry lamp off", "state", "on", **choice) is None
+
+
+def test_what_other_entries_share_does_not_account_for_a_name():
+    assert judged("entry lamp off", "domain", "light", system=HOME).spans == ()
+    assert judged("hall lights off", "domain", "light", system=HOME).spans == ((5, 11),)
+    lamps = "- name: Desk Lamp\n  area: Den\n- name: Wall Lamp\n  area: Den\n- name: Oil Lamp\n  area: Shed"
+    assert outcome("lamps on", "area", "Den", system=lamps) == ("unnamed", "Den")
 
 
 def test_the_argument_decides_which_field_it_gets():

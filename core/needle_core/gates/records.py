@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from difflib import get_close_matches
 from typing import Literal
 
+from needle_core.text.lexicon import stem
 from needle_core.text.mentions import Mention, Spans, by_words, mentions
 from needle_core.text.records import last_word, names_of, shape_of
 from needle_core.text.words import keywords, words
@@ -54,7 +55,7 @@ class _Slot:
     """An argument, and the value that the model gave it."""
 
     def __init__(self, request: str, argument: str, schema: Schema, value: str | int) -> None:
-        self.value, self.text = value, str(value)
+        self.request, self.value, self.text = request, value, str(value)
         self.name = keywords(argument)
         self.described = {*self.name, *keywords(f"{schema.get('format', '')} {schema.get('description', '')}")}
         self.is_stated = _spelling(self.text) in _spelling(request)
@@ -68,6 +69,8 @@ class _Slot:
                 return None
             return RecordMatch("unnamed", self.value, listing.source, (_title(owners[0]),))
         rivals = [rival for rival in mention.rivals if needed not in _values(rival)]
+        if self._is_shared(needed, mention.record, listing):
+            return self._as_attribute(mention.record, listing, is_implied=needed == self.text and not rivals)
         if needed == self.text and self.is_stated and (rivals or not mention.is_whole) and not self._is_name(mention):
             return None
         outcome: Outcome = "ambiguous" if rivals else "grounded" if needed == self.text else "replace"
@@ -76,6 +79,21 @@ class _Slot:
         return RecordMatch(
             outcome, self.value if rivals else value, listing.source, entries, mention.spans, mention.is_whole
         )
+
+    def _is_shared(self, needed: str, record: Record, listing: Listing) -> bool:
+        """Whether this is an attribute, such as a kind or a room, that other entries have too."""
+        others = (other for other in listing.records if other != record)
+        return needed not in names_of(record) and any(needed in _values(other) for other in others)
+
+    def _as_attribute(self, record: Record, listing: Listing, is_implied: bool) -> RecordMatch | None:
+        """It accounts only for its own words: a call with just `domain="light"` reaches every light."""
+        if self.is_stated and self.text not in names_of(record):
+            return None
+        own = set(keywords(self.text))
+        spans = tuple((word.start, word.end) for word in words(self.request) if stem(word.text) in own)
+        is_grounded = is_implied or (len(spans) >= len(own) > 0 and self.text not in names_of(record))
+        outcome: Outcome = "grounded" if is_grounded else "unnamed"
+        return RecordMatch(outcome, self.value, listing.source, (_title(record),), spans if is_grounded else ())
 
     def _meant(self, listing: Listing, named: list[Mention], owners: list[Record]) -> tuple[Mention | None, str]:
         """Return the mention that the value stands for, and what the argument needs from its entry."""
