@@ -5,9 +5,8 @@ from collections.abc import Iterator
 from needle_core.gates.case import Case, finding
 from needle_core.gates.grounding.options import named_choices, polar_words
 from needle_core.gates.grounding.tracing import TracedCall, Value
-from needle_core.gates.meanings import meaning, name_match
 from needle_core.gates.scope import scope_of
-from needle_core.text.lexicon import opposites, stem
+from needle_core.text.lexicon import opposites
 from needle_core.text.words import name_words, senses_of
 from needle_core.types.results import Finding
 
@@ -23,22 +22,6 @@ def check_opposites(case: Case) -> Iterator[Finding]:
             ) is not None:
                 message = f'The request says "{case.request.word_at(word)}", but {value.slot} is {value.value!r}.'
                 yield finding("contradicted", message, value.slot)
-
-
-def check_rivals(case: Case) -> Iterator[Finding]:
-    """A command's verb must not be another tool's, when that tool's whole name fits: "pay" is not `request_payment`."""
-    request = case.request
-    own = request.matching(sense for call in case.serving for word in call.meaning.name[:1] for sense in word.senses)
-    for call in (call for call in case.calls if call.meaning.acts and call.held):
-        clause = request.clause_of(min(call.held))
-        verb = next((index for index in clause if request.is_a(index, "acting", "light_verb")), None)
-        if verb is None or verb in own | case.held | scope_of(case).dead or request.is_a(verb, "light_verb"):
-            continue
-        if scope_of(case).moods.get(clause) != "command" or stem(request.word_at(verb)) in call.meaning.purpose:
-            continue
-        for rival in (rival for rival in case.rivals if name_match(rival, request, clause) == 1):
-            if meaning(rival).verbs and meaning(rival).name[0].senses & request.words[verb].senses:
-                yield Finding("unexplained", f'"{request.word_at(verb)}" may ask for {rival.name}.', call.tool.name)
 
 
 def against_tool(case: Case, call: TracedCall) -> int | None:

@@ -198,16 +198,6 @@ def drop_baseless(case: Case, call: TracedCall, value: Value) -> Any:
     return None if is_kept or is_implied(value, case) else ABSENT
 
 
-def drop_baseless_groups(case: Case) -> Iterator[Edit]:
-    """The same, for an optional list or object of which nothing is supported."""
-    for index, call in enumerate(case.calls):
-        for key, given in call.call.arguments.items():
-            slot, parts = slot_at(call.tool, (key,)), [value for value in call.values if value.slot.path[0] == key]
-            is_baseless = all(each.ground in ("none", "empty") and not is_implied(each, case) for each in parts)
-            if isinstance(given, list | dict) and not slot.is_required and is_baseless:
-                yield _edit(index, Value(slot, given, "none"), ABSENT)
-
-
 def follow_verb(case: Case) -> Iterator[Edit]:
     """ "Unlock" asks for `unlock_door`, when that differs from `lock_door` in nothing else."""
     for index, call in enumerate(case.calls):

@@ -10,7 +10,7 @@ from needle_core.gates.coverage import check_coverage, check_finished
 from needle_core.gates.form import check_form
 from needle_core.gates.grounding.checks import check_amounts, check_grounds, check_ranges, check_shapes
 from needle_core.gates.grounding.tracing import Tracer, Value
-from needle_core.gates.opposites import check_opposites, check_rivals
+from needle_core.gates.opposites import check_opposites
 from needle_core.gates.roles import check_pairing, check_roles, check_swallowed
 from needle_core.gates.scope import check_exclusions, check_mood, check_scope
 from needle_core.gates.signals import signals_of
@@ -49,7 +49,6 @@ VALUE_REPAIRS = (
     repairs.follow_choices,
     repairs.complete_copies,
     repairs.split_names,
-    repairs.drop_baseless_groups,
     repairs.drop_baseless,
 )
 REPAIRS = (repairs.drop_ruled_out, repairs.follow_verb, *VALUE_REPAIRS, repairs.drop_repeats)
@@ -69,7 +68,6 @@ CHECKS: tuple[Check, ...] = (
     check_swallowed,
     check_pairing,
     check_borrowing,
-    check_rivals,
     check_exclusions,
     check_coverage,
     check_finished,
