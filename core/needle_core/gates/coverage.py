@@ -72,7 +72,7 @@ class Coverage:
         }
         plain -= {at for at in sorted(plain)[:MAX_MISSPELT] if self._is_misspelt(request.word_at(at))}
         left = sorted(plain | rest & self._stated_values)
-        return dict.fromkeys(left, "request") | {index: self._role(index) for index in left[:MAX_LEFT]}
+        return {index: self._role(index) if at < MAX_LEFT else "request" for at, index in enumerate(left)}
 
     @cached_property
     def doubted(self) -> frozenset[Role]:

@@ -83,7 +83,8 @@ def review(
     case = Case(answer, answer.calls, by_name, tracer, model.family)
     unreadable = [call for call in answer.calls if call.name not in by_name or not isinstance(call.arguments, dict)]
     case, made = repairs.repaired(case, VALUE_REPAIRS if extracting else REPAIRS)
-    findings = [finding for check in (VALUE_CHECKS if extracting else CHECKS) for finding in check(case)]
+    is_unread = answer.lost_tokens and not answer.calls  # Too long for the model, so not worth reading here.
+    findings = [finding for check in (VALUE_CHECKS if extracting or is_unread else CHECKS) for finding in check(case)]
     faults = {call: check_form([call.call], [call.tool]) for call in case.calls}
     # A missing or impossible value says better what is wrong than the schema does.
     explained = {finding.tool for finding in findings if finding.kind in ("missing", "out_of_range")}
