@@ -15,7 +15,7 @@ from needle_core.engine.operations import Network
 from needle_core.engine.runtime import Floats
 from needle_core.engine.tensors import Tensor
 
-BLOCK_TOKENS = 256
+BLOCK_TOKENS = 2 * layout.CHUNK  # Few enough that their rows stay in a core's own cache.
 
 
 class NativeEncoder:
