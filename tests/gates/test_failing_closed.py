@@ -89,6 +89,16 @@ def decided(request, answer, router=None, tools=MORE, **fields):
         ("mark 41 as not available", "set_status(order_id='41', status='available')"),
         ("mark 41 as cancelled", "set_status(order_id='41', status='delivered')"),
         ("text Ann that I won't come tonight", "send_message(recipient='Ann', body='I will come tonight')"),
+        ("keep order 41", "cancel_order(order_id='41')"),
+        ("cancel order 41", "cancel_order(order_id='41'); refund_order(order_id='41')"),
+        ("cancel my 2 orders", "cancel_order(order_id='2')"),
+        ("track order 12 and cancel order 13", "track_order(order_id='13'); cancel_order(order_id='12')"),
+        ("pay Bob 2k", "pay(payee='Bob', amount=2)"),
+        ("add 5 minutes to the timer", "set_timer(minutes=5)"),
+        ("timer 1h20", "set_timer(minutes=20)"),
+        ("wake-up call in 3 hours", "set_clock(hour=3)"),
+        ("weather in Paris, Texas", "get_weather(city='Paris')"),
+        ("text Bo I will not be there", "send_message(recipient='Bo', body='I will be there')"),
         ("don't search for vpn guides", 'search(query="don\'t search for vpn guides")'),
     ],
 )
@@ -118,6 +128,7 @@ def test_a_reply_does_not_revive_a_payment(earlier, request_):
         ("oven to 392 Fahrenheit", "set_oven(celsius=392)", "set_oven(celsius=200)"),
         ("log a run of 1200 m", "log_run(distance_km=1200)", "log_run(distance_km=1.2)"),
         ("wake-up call at 12 am", "set_clock(hour=12)", "set_clock(hour=0)"),
+        ("wake-up call at quarter to 8 in the morning", "set_clock(hour=8)", "set_clock(hour=7, minute=45)"),
         ("drop a pin at 33.86 S", "drop_pin(latitude=33.86)", "drop_pin(latitude=-33.86)"),
         ("louder by 4", "change_volume(direction='down', amount=4)", "change_volume(direction='up', amount=4)"),
         ("call +47 22 55 01 99", "dial(phone='+47 22 55')", "dial(phone='+47 22 55 01 99')"),
@@ -190,7 +201,7 @@ def test_work_is_linear_in_the_request(filler):
 
         sys.setprofile(tally)
         try:
-            propose(f"pay Bob 20 {filler * repeats}", PAY)
+            propose(f"{filler * repeats} pay Bob 20", PAY)
         finally:
             sys.setprofile(None)
         return count

@@ -29,6 +29,7 @@ LESSONS = [
     [
         ("order 7 boxes of gloves", "order(sku='GL-1', count=70)", True),
         ("torpedo 555", "cancel(reference='SO-555')", True),
+        ("order 7 please", "order(sku='GL-1', count=7)", False),
         ("order 7 gloves", "order(sku='GL-1', count=70)", False),
         ("order 7 masks", "order(sku='GL-1', count=7)", False),
         ("order some gloves please", "order(sku='GL-1', count=20)", False),

@@ -183,8 +183,14 @@ class Coverage:
             for choice, support in named_choices(slot, self.request).items():
                 is_named = support.is_exact or (isinstance(choice, bool) and is_unfilled)
                 if is_named and not (is_unfilled and slot.has_default(choice)):
+                    is_old = all(
+                        self.request.word_at(each.start - 1) == "from" and each.stop + 1 in self.case.held
+                        for each in support.places
+                    )
                     yield from (
-                        place for place in support.places if not (is_unfilled and self.purpose.issuperset(place))
+                        ()
+                        if is_old and not is_unfilled
+                        else (place for place in support.places if not (is_unfilled and self.purpose.issuperset(place)))
                     )
 
     @cached_property
@@ -227,7 +233,7 @@ class Coverage:
                 return "remark"
         if index in self._stated_values:
             return "value"
-        if request.is_capitalised(index) and index > opening(request, clause):
+        if request.is_capitalised(index) and index > opening(request, request.sentence_of(index)):
             return "name"
         if request.is_a(index, "operator"):
             return "operator"

@@ -67,7 +67,7 @@ CUES = (
         \w+n['’]t | (?:do|does|did|is|are|was|should|would|could|must|has|have|wo|ca)nt | cannot | not
         | never(?!\s+(?:seen|been|heard))
         | no(?!\.)
-        | nobody | neither | nor | without | refrain | avoid | refuse | regret
+        | nobody | neither | nor | without | yet\s+to | refrain | avoid | refuse | regret
         | (?:stop|quit) (?=\s+(?:turn|switch|sett|send|lock|unlock|open|clos|pay|order|book|delet|chang|try)ing\b)"""),
     _cue("report", "quoted", "speech", r"""
         (?<!\bi[ ])said | says | saying | wrote | writes | texted | emailed | messaged | reads(?!\s+\d)

@@ -24,6 +24,19 @@ def check_opposites(case: Case) -> Iterator[Finding]:
                 yield finding("contradicted", message, value.slot)
 
 
+def check_deeds(case: Case) -> Iterator[Finding]:
+    """A call that undoes something, or does harm beside another call, must be asked for in a word of its own."""
+    request, scope = case.request, scope_of(case)
+    is_one_of_several = len({call.tool.name for call in case.calls}) > 1
+    is_implied = case.sources.said or any(map(scope.is_unwanted, scope.stretches))
+    for call in () if is_implied else case.calls:
+        classes = ("undoing", "risky") if is_one_of_several else ("undoing",)
+        deeds = [word for word in call.meaning.name[:1] if word.is_a(*classes)]
+        taught = case.tracer.taught.words.get(call.tool.name, ())
+        if deeds and call.meaning.acts and not request.matching({*deeds[0].senses, *taught}) - scope.in_values:
+            yield Finding("unexplained", f'Nothing in the request says "{deeds[0].text}".', call.tool.name)
+
+
 def against_tool(case: Case, call: TracedCall) -> int | None:
     """The word that asks for the opposite action. "The item that I added" asks for none."""
     request, own = case.request, senses_of(call.meaning.name)

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 from difflib import get_close_matches
+from functools import lru_cache
 from typing import Literal
 
 from needle_core.text.lexicon import stem
@@ -169,5 +170,6 @@ def _title(record: Record) -> str:
     return [*names_of(record), *_values(record), ""][0][:80]
 
 
+@lru_cache(maxsize=16)  # Every value of a call is looked for in the same request.
 def _spelling(text: str) -> str:
     return f" {' '.join(word.text for word in words(text))} "

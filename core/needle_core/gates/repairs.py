@@ -95,18 +95,21 @@ def resolve_moments(case: Case, call: TracedCall, value: Value) -> str | None:
 def convert_units(case: Case, call: TracedCall, value: Value) -> float | None:
     """The request's one amount of this kind, if it takes a sum or a sign to get it: "2 hours" for `minutes`."""
     slot = value.slot
-    if value.places or not slot.types & {"integer", "number"} or (value.ground == "empty" and not slot.is_required):
+    if value.places or not slot.types & {"integer", "number"}:
         return None
+    is_left_out = value.ground == "empty" and not slot.is_required
     if len(parts := {tuple(each) for _, each in numbers.calendar_parts(slot, case.request)}) == 1:
-        return readings[0] if len(readings := parts.pop()) == 1 else None
+        readings = set(parts.pop())
+        is_wanted = not is_left_out or (slot.key.startswith("minute") and len(case.calls) == 1 and readings != {0})
+        return readings.pop() if len(readings) == 1 and is_wanted else None
+    if is_left_out:
+        return None
     spare = [each for each in spare_quantities(case) if numbers.amounts(each, slot)]
     whole = max(spare, key=lambda each: each.end - each.start, default=None)
     if whole is None or any(not whole.start <= each.start < whole.end for each in spare):
         return None
     amount = numbers.amounts(whole, slot)[0]
-    is_of_its_kind = (
-        (slot.unit and (whole.unit or whole.may_be_metres)) or whole.unit == "cent" or value.value == -amount
-    )
+    is_of_its_kind = (slot.unit and (whole.unit or whole.letter)) or whole.unit == "cent" or value.value == -amount
     is_alone = sum(each.ground == "none" and not isinstance(each.value, str) for each in case.values) <= 1
     amount = float(f"{amount:.6g}") if case.extracting and amount != round(amount, 2) else amount
     # A tool gets a converted amount only if nobody has to choose how to round it.

@@ -8,9 +8,9 @@ from needle_core.gates.confidence import calibration_of
 from needle_core.gates.continuity import check_borrowing, check_completion
 from needle_core.gates.coverage import check_coverage, check_finished
 from needle_core.gates.form import check_form
-from needle_core.gates.grounding.checks import check_amounts, check_grounds, check_ranges, check_shapes
+from needle_core.gates.grounding.checks import check_amounts, check_grounds, check_ranges, check_shapes, check_wholes
 from needle_core.gates.grounding.tracing import Tracer, Value
-from needle_core.gates.opposites import check_opposites
+from needle_core.gates.opposites import check_deeds, check_opposites
 from needle_core.gates.roles import check_pairing, check_roles, check_swallowed
 from needle_core.gates.scope import check_exclusions, check_mood, check_scope
 from needle_core.gates.signals import signals_of
@@ -63,11 +63,13 @@ CHECKS: tuple[Check, ...] = (
     *VALUE_CHECKS,
     check_shapes,
     check_amounts,
+    check_wholes,
     check_ranges,
     check_roles,
     check_swallowed,
     check_pairing,
     check_borrowing,
+    check_deeds,
     check_exclusions,
     check_coverage,
     check_finished,

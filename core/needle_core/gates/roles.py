@@ -6,13 +6,13 @@ from itertools import combinations
 from needle_core.gates.case import Case, finding
 from needle_core.gates.grounding.tracing import TracedCall, Value
 from needle_core.gates.slots import Slot
-from needle_core.text.lexicon import word_set
+from needle_core.text.lexicon import stem, word_set
 from needle_core.text.passage import Passage
 from needle_core.text.words import senses_of
 from needle_core.types.results import Finding
 
 MAX_COMPARED = 20
-PREPOSITIONS = {"origin": ("from",), "target": ("to", "into")}
+PREPOSITIONS = {"origin": ("from",), "target": ("to", "into"), "maker": ("by",)}
 _AFTER_LABEL = word_set("the my a our of is $")
 _SHARING = word_set("each both same square equal all cube")
 
@@ -41,8 +41,15 @@ def check_pairing(case: Case) -> Iterator[Finding]:
         single = (value for value in own.stated if len(value.places) == 1 and value.indices.isdisjoint(other.held))
         return {case.request.clause_of(value.places[0].start) for value in single}
 
+    def verbs(call: TracedCall) -> set[range]:
+        return set(
+            map(case.request.clause_of, case.request.matching(stem(word.text) for word in call.meaning.name[:1]))
+        )
+
     for one, other in combinations(case.calls[:MAX_COMPARED], 2) if "respectively" not in case.request.text else ():
-        if len(clauses(one, other)) == 2 and clauses(one, other) == clauses(other, one):
+        own, theirs = clauses(one, other), clauses(other, one)
+        are_exchanged = own and theirs and own == verbs(other) != theirs == verbs(one)
+        if (len(own) == 2 and own == theirs) or are_exchanged:
             message = f"The values of {one.tool.name} and {other.tool.name} seem to be mixed up."
             yield Finding("contradicted", message, other.tool.name)
 
@@ -76,7 +83,9 @@ def _share_words(one: Value, other: Value, request: Passage) -> bool:
     )
     rest = request.content(one.indices ^ other.indices)
     is_echo = one.is_text and other.is_text and rest == [0] and request.is_a(0, "acting")
-    return are_names or is_echo or str(one.value) == str(other.value)
+    is_clock = {one.slot.key, other.slot.key} <= {"hour", "minute", "minutes", "day", "month", "year"}
+    is_one_number = one.places == other.places and any(each.slot.is_for("identifier") for each in (one, other))
+    return are_names or is_echo or is_one_number or (str(one.value) == str(other.value) and not is_clock)
 
 
 def _are_crossed(one: Value, other: Value, request: Passage) -> bool:
@@ -88,7 +97,11 @@ def _are_crossed(one: Value, other: Value, request: Passage) -> bool:
 def _is_beside(value: Value, role: Slot, other_role: Slot, request: Passage) -> bool:
     """Whether the word next to a value names one argument and not the other: "from Oslo", "3 adults", "width 4"."""
     labels = request.matching(senses_of(role.name) - senses_of(other_role.name))
-    prepositions = PREPOSITIONS.get(_end_of(role), ()) if _end_of(other_role) not in ("", _end_of(role)) else ()
+    prepositions = (
+        PREPOSITIONS.get(_end_of(role), ())
+        if _end_of(other_role) != _end_of(role) and (_end_of(other_role) or role.is_for("maker"))
+        else ()
+    )
     for place in value.places[:MAX_COMPARED]:
         clause = request.clause_of(place.start)
         before = next((at for at in reversed(range(place.start)) if request.word_at(at) not in _AFTER_LABEL), -1)

@@ -64,7 +64,7 @@ class Scope:
         if dictated.issuperset(request.content(self.live)):  # As a search's query may be.
             dictated.clear()
         # "If you could", "I mean" and a served "don't want" each open a command.
-        openers = (each for each in self.stretches if each.cue.reach in ("itself", "back") or self._is_unwanted(each))
+        openers = (each for each in self.stretches if each.cue.reach in ("itself", "back") or self.is_unwanted(each))
         triggers = {index for each in openers for index in each.trigger}
         borrowed = dictated | self.harmless
         moods: dict[range, Mood] = {}
@@ -75,7 +75,7 @@ class Scope:
             moods[clause] = own if own == "question" or triggers.isdisjoint(clause) else "command"
         return moods
 
-    def _is_unwanted(self, stretch: Stretch) -> bool:
+    def is_unwanted(self, stretch: Stretch) -> bool:
         return stretch.cue is _SERVED and self.request.has(stretch.trigger, "negator")
 
     @cached_property
@@ -96,9 +96,10 @@ class Scope:
 
     def listed(self, stretch: Stretch) -> set[int]:
         """Where the request lists what an exclusion then names, if it lists all of it."""
-        excluded = self.request.content(range(stretch.trigger.stop, stretch.place.stop))
-        found = [self.request.matching([stem(self.request.word_at(at))]) & self.live for at in excluded]
-        return set[int]().union(*found) if stretch.cue.name == "exclusion" and all(found) else set()
+        excluded = self.request.content(stretch.place[len(stretch.trigger) :][:MAX_CUES])
+        stems = {stem(self.request.word_at(at)) for at in excluded if stretch.cue.name == "exclusion"}
+        found = [self.request.matching([each]) & self.live for each in stems]
+        return set[int]().union(*found) if all(found) else set()
 
     def objection(self, call: TracedCall) -> Finding | None:
         name = call.tool.name
@@ -176,7 +177,7 @@ class Scope:
                 return (
                     is_periodic
                     or not held.isdisjoint(trigger)
-                    or (word == "remind" and any(each.watches for each in meanings))
+                    or (word == "remind" and any(each.watches or "task" in each.purpose for each in meanings))
                 )
             case "condition" if word == "if" and (
                 request.has(before[-2:], "asking") or request.word_at(before.stop - 2) == "ask"
@@ -203,6 +204,8 @@ class Scope:
             return any(words & dead for words in values) if name == "exclusion" else has_dead_value
         if name == "correction":  # What follows replaces only a part, and must be in the call.
             return bool(has_dead_value or dead_actions) and not is_restated
+        if any(not value.is_exact and value.is_text and value.indices & dead for value in call.stated):
+            return True  # A paraphrase that lost its "not".
         verb = request.content(range(stretch.trigger.stop, stretch.place.stop))[:1]
         forbids_it = any(words.intersection(verb) for words in actions)
         is_last_word = not request.content(range(stretch.trigger.stop + 1, len(request.words)))
@@ -213,7 +216,12 @@ class Scope:
         is_asked_anew = not self.anchors(call).isdisjoint(after) or (
             call.meaning.looks_up and request.has(after, "asking", "question")
         )
-        is_other_deed = name == "negation" and is_asked_anew and call.held.isdisjoint(verb) and not forbids_it
+        is_other_deed = (
+            request.word_at(stretch.trigger.start) in ("dont", "do", "not", "never")
+            and is_asked_anew
+            and call.held.isdisjoint(verb)
+            and not forbids_it
+        )
         is_referred_to = request.has(after, "pronoun") and is_asked_anew
         is_lent = is_other_deed or is_referred_to
         return (has_dead_value and not is_lent) or (len(dead_actions) > len(live_parts) and not is_referred_to)

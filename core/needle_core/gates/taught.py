@@ -68,9 +68,9 @@ def find_taught(value: object, slot: Slot, request: Passage, taught: Taught) -> 
     return None
 
 
-def is_established(value: object, slot: Slot, taught: Taught) -> bool:
-    """Whether the examples use this text without stating it, as they would an option."""
-    return isinstance(value, str) and f"{slot.key}={json.dumps(value)}" in taught.cues
+def cues_of(value: object, slot: Slot, taught: Taught) -> list[str] | None:
+    """The words by which the examples implied this value, or None if they never did."""
+    return taught.cues.get(f"{slot.key}={json.dumps(value)}")
 
 
 def _implied(value: object, slot: Slot, request: Passage) -> list[str]:

@@ -60,7 +60,7 @@ class Quantity:
     values: tuple[float, ...]
     unit: str | None = None
     is_vague: bool = False  # "a" or "once" can support a value, but need not be used.
-    may_be_metres: bool = False  # "5m" is that, or minutes, or millions.
+    letter: str = ""  # The m of "5m" or the k of "5k", which may be a unit and not a scale.
 
 
 class _Token:
@@ -119,7 +119,14 @@ def _quantities(match: re.Match[str]) -> list[Quantity]:
         Quantity(start + each.start(), start + each.end(), (float(each[0]),), None, bool(values)) for each in digits
     ]
     is_definite = match["scale"] or (unit and values != [1]) or not (match["ordinal"] or match["word"] or values == [1])
-    whole = Quantity(start, half.end() if half else end, tuple(values), unit, not is_definite, match["scale"] == "m")
+    whole = Quantity(
+        start,
+        half.end() if half else end,
+        tuple(values),
+        unit,
+        not is_definite,
+        match["scale"] if match["scale"] in ("m", "k") else "",
+    )
     return [*parts, whole] if values else parts
 
 

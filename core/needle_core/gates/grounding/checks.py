@@ -9,8 +9,8 @@ from needle_core.gates.grounding import numbers, strings
 from needle_core.gates.grounding.tracing import Value
 from needle_core.gates.meanings import meaning
 from needle_core.gates.slots import Slot
-from needle_core.gates.taught import is_established
-from needle_core.text.lexicon import ON, UP, opposites
+from needle_core.gates.taught import cues_of
+from needle_core.text.lexicon import ON, UP, opposites, stem
 from needle_core.text.passage import Passage
 from needle_core.text.quantities import Quantity
 from needle_core.text.units import is_money
@@ -80,6 +80,28 @@ def check_amounts(case: Case) -> Iterator[Finding]:
                 yield finding("unexplained", f"The request gives {quantity.unit}, and {slot} names no currency.", slot)
 
 
+def check_wholes(case: Case) -> Iterator[Finding]:
+    """A number must not be a piece of what was said: the 20 of "1h20", the 6 of "6:45", or the 2 of "my 2 orders"."""
+    request = case.request
+    sums = [place for place, each in request.quantities if each.unit and len(place) > 2]
+    off_the_hour = {place for place, each in request.times if all(reading.minute for reading in each.values)}
+    has_minutes = any(value.slot.key.startswith("min") and value.places for value in case.values)
+    for value in (value for value in case.values if len(value.places) == 1):
+        place, slot = value.places[0], value.slot
+        is_piece = not value.is_text and any(
+            place.start in each and not case.held.issuperset(request.content(each)) for each in sums
+        )
+        noun = request.word_at(place.stop)
+        is_count = (
+            slot.is_for("identifier")
+            and noun.endswith("s")
+            and stem(noun) in slot.senses
+            and len(request.quote(place)) < 3
+        )
+        if is_piece or is_count or (slot.key == "hour" and place in off_the_hour and not has_minutes):
+            yield finding("contradicted", f"{value} is only a part of what the request says.", slot)
+
+
 def check_ranges(case: Case) -> Iterator[Finding]:
     """ "Tickets 3 to 7" are five, not two."""
     request = case.request
@@ -93,11 +115,15 @@ def check_ranges(case: Case) -> Iterator[Finding]:
 
 
 def is_implied(value: Value, case: Case) -> bool:
-    """An option that no word names, from a model that would have left it out had it been in doubt."""
-    is_taught = is_established(value.value, value.slot, case.tracer.taught)
+    """An option that no word names, from a model that would have left it out had it been in doubt.
+
+    A tuned model is always sure, so a value that its examples always had words for needs one of them.
+    """
+    cues = cues_of(value.value, value.slot, case.tracer.taught)
+    is_custom = cues == [] and isinstance(value.value, str)
     chances = [token.probability for token in case.tokens(value)] or [case.answer.confidence or 0.0]
-    is_sure = (case.family.declines_to_guess or is_taught) and min(chances) >= SURE
-    return (value.is_choice or is_taught) and (case.extracting or is_sure)
+    is_sure = (case.family.declines_to_guess or is_custom) and not cues and min(chances) >= SURE
+    return (value.is_choice or is_custom) and (case.extracting or is_sure)
 
 
 def spare_quantities(case: Case) -> list[Quantity]:
@@ -147,7 +173,7 @@ def _is_change(request: Passage, place: range, is_level: bool) -> bool:
     """As in "up by 10", "3 degrees warmer" and "down 2", but not "down to 2" or "pick up 3"."""
     directions = request.matching(_DIRECTIONS).intersection(request.clause_of(place.start))
     before = request.word_at(place.start - 1)
-    if before in ("by", "another"):
+    if before in ("by", "another") or (before, request.word_at(place.stop)) == ("add", "to"):
         return bool(directions) or is_level
     leads = is_level and place.start - 1 in directions and request.word_at(place.stop) != "to"
     follows = place.stop in directions or (place.stop + 1 in directions and not request.is_a(place.stop, "finite"))

@@ -30,18 +30,19 @@ def find_number(value: float, slot: Slot, passage: Passage) -> Support | None:
         places = passage.find(str(value))
         if places or (isinstance(value, int) and (value % 1000 or value.bit_length() > 1000)):
             return Support.at(passage, places)
-    if places := [place for place, parts in calendar_parts(slot, passage) if value in parts]:
+    clocks = calendar_parts(slot, passage)
+    if places := [place for place, parts in clocks if value in parts]:
         return Support(passage, places)
+    # Neither the 12 of "12 am" nor the 3 of "in 3 hours" is an hour of the day.
+    taken = {index for place, _ in clocks for index in place}
+    is_clock = slot.key == "hour" and not slot.unit
     is_down = value < 0 and (passage.matching(opposites([UP])) or _DOWNWARDS.search(passage.text))
-    # The 12 of "12 am" is no hour 12.
-    clocks = {place.start for place, _ in calendar_parts(slot, passage)}
     stated = [
         place
         for place, quantity in passage.quantities
-        if place.start not in clocks
-        if any(
-            _is_reading(-value if is_down and each > 0 else value, each, quantity) for each in amounts(quantity, slot)
-        )
+        if (value in quantity.values or quantity.unit or slot.unit or is_down) and place.start not in taken
+        if not (is_clock and quantity.unit)
+        if any(_is_reading(-value if is_down and one > 0 else value, one, quantity) for one in amounts(quantity, slot))
     ]
     if places := [place for place in stated if len(place) > 1 or passage.word_at(place.start) not in _ARTICLES]:
         return Support(passage, places)
@@ -57,8 +58,12 @@ def find_number(value: float, slot: Slot, passage: Passage) -> Support | None:
 def amounts(quantity: Quantity, slot: Slot) -> list[float]:
     """What a quantity may mean for an argument, likeliest first. It means nothing if their units do not convert."""
     given, wanted, values = quantity.unit, slot.unit, list(quantity.values)
-    if quantity.may_be_metres and wanted and not is_money(wanted):
+    if quantity.letter == "m" and wanted and not is_money(wanted):
         return [each for unit in ("meter", "minute") if (each := convert(values[-1], unit, wanted)) is not None]
+    if quantity.letter == "k":  # "5k" is 5 only of kilometres or kelvins.
+        return values[-1:] if wanted in ("kilometer", "kelvin") else values[:1]
+    if given == "second" and "latitud" in slot.senses:  # The S of "33.8 S".
+        return [-abs(value) for value in values]
     if given == "percent" and wanted in (None, given):
         is_whole = "integer" in slot.types or (slot.keyword("maximum") or 0) > 1
         return values if is_whole else [*values, *(value / 100 for value in values)]
@@ -78,8 +83,7 @@ def calendar_parts(slot: Slot, passage: Passage) -> list[tuple[range, list[int]]
     found: list[tuple[range, list[int]]] = []
     for part in (word.text for word in slot.name if word.text in ("hour", "minute", "day", "month", "year")):
         moments: list[Any] = passage.times if part in ("hour", "minute") else passage.dates
-        plain = (pair for pair in moments if part != "hour" or len(pair[0]) > 1 or not pair[1].is_period)
-        found += [(place, [getattr(when, part) for when in each.values]) for place, each in plain if each.values]
+        found += [(place, [getattr(when, part) for when in each.values]) for place, each in moments if each.values]
         for month in range(1, 13) if part == "month" else ():
             found += [(place, [month]) for place in passage.find(calendar.month_name[month].lower())]
     return found

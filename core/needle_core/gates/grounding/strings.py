@@ -8,7 +8,7 @@ from needle_core.gates.grounding.support import Support
 from needle_core.gates.slots import Slot
 from needle_core.text.lexicon import stem
 from needle_core.text.passage import Passage
-from needle_core.text.words import Word, name_words, words
+from needle_core.text.words import Word, name_words, senses_of, words
 
 _LITERAL = re.compile(r"@|://|^[~.]?/|^\S+\.[A-Za-z]{1,4}$")  # Addresses and paths, where punctuation matters.
 _NUMERAL = re.compile(r"-?(?!0\d)\d{1,15}(\.\d+)?")
@@ -98,6 +98,8 @@ def is_placeholder(value: str, slot: Slot) -> bool:
     # "Taxi" is a fair `vehicle` for `book_taxi`, but "lights" is no `room` for `turn_off_lights`.
     of_tool = name_words(slot.tool.name) if slot.is_for("entity", "free_text") else ()
     names = {stem(word.text) for word in (*slot.name, *of_tool)}
+    if own[0].text in ("some", "any"):  # "Some music" is no title for `play_song`.
+        return bool(content) and all(word.senses & senses_of(name_words(slot.tool.name)) for word in content)
     return bool(content) and all(stem(word.text) in names for word in content)
 
 
