@@ -17,7 +17,7 @@ from needle_core.engine.native.cpu import host_cpu
 from needle_core.engine.native.team import thread_count
 from recipes import random_needle
 
-SECTIONS = ("needle3", "needle2", "smollm2", "catalogues", "features", "overheads", "minilm", "process")
+SECTIONS = ("needle3", "needle2", "smollm2", "catalogues", "features", "overheads", "minilm", "process", "paths")
 
 
 def main(folder: Path) -> None:
@@ -51,6 +51,7 @@ def main(folder: Path) -> None:
         "overheads": lambda: _part("overhead").overhead_rows(threads),
         "minilm": lambda: _part("embedding").embedding_rows(threads, limits),
         "process": lambda: _part("process").process_rows(archive("needle3"), folder),
+        "paths": lambda: _part("path").path_rows(archive("needle3")),
     }
     rows = []
     for name in options.only:
