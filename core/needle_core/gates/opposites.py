@@ -33,7 +33,13 @@ def check_deeds(case: Case) -> Iterator[Finding]:
         classes = ("undoing", "risky") if is_one_of_several else ("undoing",)
         deeds = [word for word in call.meaning.name[:1] if word.is_a(*classes)]
         taught = case.tracer.taught.words.get(call.tool.name, ())
-        if deeds and call.meaning.acts and not request.matching({*deeds[0].senses, *taught}) - scope.in_values:
+        is_an_option = any(value.is_choice and request.has(value.indices, "acting") for value in call.stated)
+        if (
+            deeds
+            and call.meaning.acts
+            and not is_an_option
+            and not request.matching({*deeds[0].senses, *taught}) - scope.in_values
+        ):
             yield Finding("unexplained", f'Nothing in the request says "{deeds[0].text}".', call.tool.name)
 
 
