@@ -1,12 +1,12 @@
 """Choosing which tools of a catalogue the model gets to see."""
 
-import logging
+import math
 import re
+from collections import Counter, defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from functools import lru_cache
 from itertools import zip_longest
-from typing import TYPE_CHECKING
 from weakref import WeakKeyDictionary
 
 import numpy as np
@@ -18,9 +18,6 @@ from needle_core.tools.schemas import branches, properties
 from needle_core.types.answer import ClauseMatch
 from needle_core.types.conversation import Conversation, current_request, current_turns
 from needle_core.types.tool import Tool
-
-if TYPE_CHECKING:
-    from bm25s import BM25
 
 MAX_CLAUSES = 12
 QUERY_CHARACTERS = 600
@@ -116,7 +113,9 @@ catalogue_for = lru_cache(maxsize=16)(Catalogue)
 
 def word_overlap(tools: tuple[Tool, ...], text: str) -> Floats:
     """Return each tool's BM25 score for a text, counting synonyms, scaled so that none is above 1."""
-    scores: Floats = _index(tools).get_scores(_terms(text))
+    index, scores = _index(tools), np.zeros(len(tools), np.float32)
+    for weights in (index[term] for term in _terms(text) if term in index):
+        scores[list(weights)] += list(weights.values())
     return scores / max(float(scores.max()), 1.0)
 
 
@@ -137,19 +136,21 @@ def search_text(tool: Tool) -> str:
 
 
 @lru_cache(maxsize=16)
-def _index(tools: tuple[Tool, ...]) -> "BM25":
-    logger = logging.getLogger("bm25s")
-    level = logger.level
-    import bm25s
-
-    logger.setLevel(level)  # Importing it sets DEBUG, which would print through the application's handlers.
-    index = bm25s.BM25()
-    index.index([_terms(search_text(tool)) for tool in tools], show_progress=False)
-    return index
+def _index(tools: tuple[Tool, ...]) -> dict[str, dict[int, float]]:
+    """Each term's BM25 weight in each tool, as Lucene defines it. `bm25s` would import Numba to do the same."""
+    counts = [Counter(_terms(search_text(tool))) for tool in tools]
+    mean = sum(each.total() for each in counts) / len(tools)
+    spread, weights = Counter(term for each in counts for term in each), defaultdict[str, dict[int, float]](dict)
+    for at, each in enumerate(counts):
+        saturation = 1.5 * (0.25 + 0.75 * each.total() / mean)
+        for term, count in each.items():
+            rarity = math.log1p((len(tools) - spread[term] + 0.5) / (spread[term] + 0.5))
+            weights[term][at] = rarity * count / (count + saturation)
+    return dict(weights)
 
 
 def _terms(text: str) -> list[str]:
-    """The empty term is in every text, since the index cannot hold an empty one."""
+    """The empty term is in every text, so that none is empty."""
     return ["", *(sense for word in name_words(text) if word.is_content for sense in sorted(word.senses))]
 
 
