@@ -89,6 +89,7 @@ def decided(request, answer, router=None, tools=MORE, **fields):
         ("mark 41 as not available", "set_status(order_id='41', status='available')"),
         ("mark 41 as cancelled", "set_status(order_id='41', status='delivered')"),
         ("text Ann that I won't come tonight", "send_message(recipient='Ann', body='I will come tonight')"),
+        ("give the oven 2 notches", "set_oven(celsius=2)"),
         ("keep order 41", "cancel_order(order_id='41')"),
         ("cancel order 41", "cancel_order(order_id='41'); refund_order(order_id='41')"),
         ("cancel my 2 orders", "cancel_order(order_id='2')"),

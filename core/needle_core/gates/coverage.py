@@ -231,7 +231,11 @@ class Coverage:
                 return "request"
             if request.has(clause, "wishing"):
                 return "remark"
-        if index in self._stated_values:
+        is_unit = any(
+            value.slot.unit and index - 1 in value.indices and request.word_at(index - 1).isdigit()
+            for value in self.values
+        )
+        if index in self._stated_values or (is_unit and index - 1 in clause and request.word_at(index).endswith("s")):
             return "value"
         if request.is_capitalised(index) and index > opening(request, request.sentence_of(index)):
             return "name"

@@ -84,9 +84,7 @@ def _described_verb(summary: tuple[Word, ...]) -> str:
     if following[:1] in (["a"], ["an"], ["the"]) and not first.classes:
         return "light_verb"
     return (
-        "noun"
-        if first.is_a("neutral") or {"of", "for", "between"}.intersection(following)
-        else _first_verb(summary[:3])
+        "noun" if first.is_a("neutral") or {"of", "between"}.intersection(following[:3]) else _first_verb(summary[:3])
     )
 
 

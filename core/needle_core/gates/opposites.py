@@ -29,7 +29,14 @@ def check_deeds(case: Case) -> Iterator[Finding]:
     request, scope = case.request, scope_of(case)
     is_one_of_several = len({call.tool.name for call in case.calls}) > 1
     is_implied = case.sources.said or any(map(scope.is_unwanted, scope.stretches))
-    for call in () if is_implied else case.calls:
+    for call in case.calls:
+        if (
+            "undoing" in call.meaning.classes
+            and call.unfilled
+            and not call.call.arguments
+            and request.has(scope.live, "pronoun")
+        ):
+            yield Finding("unexplained", f"Nothing says what {call.tool.name} is to act on.", call.tool.name)
         classes = ("undoing", "risky") if is_one_of_several else ("undoing",)
         deeds = [word for word in call.meaning.name[:1] if word.is_a(*classes)]
         taught = case.tracer.taught.words.get(call.tool.name, ())

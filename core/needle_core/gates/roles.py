@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from itertools import combinations
 
 from needle_core.gates.case import Case, finding
+from needle_core.gates.grounding.moments import parts
 from needle_core.gates.grounding.tracing import TracedCall, Value
 from needle_core.gates.slots import Slot
 from needle_core.text.lexicon import stem, word_set
@@ -27,7 +28,7 @@ def check_roles(case: Case) -> Iterator[Finding]:
             if one.slot.key == other.slot.key or one.slot.path[:-1] != other.slot.path[:-1]:
                 continue
             both = f"{one.slot} and {other.slot.label}"
-            if _share_words(one, other, request) and not may_share:
+            if _share_words(one, other, request) and not (may_share and not parts(one.value)):
                 message = f'The request gives "{request.excerpt(other.places[0])}" once, but it fills both {both}.'
                 yield finding("invented", message, other.slot)
             elif one.slot.types == other.slot.types and one.value != other.value and _are_crossed(one, other, request):

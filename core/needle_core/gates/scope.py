@@ -83,7 +83,11 @@ class Scope:
         """Whether the request only asks to know something, and nothing suggests that the calls change anything."""
         request, meanings = self.request, [call.meaning for call in self.case.serving]
         firsts = [opening(request, clause) for clause in request.clauses]
-        wants_to_know = any(request.word_at(at) in _OPEN_QUESTIONS or request.is_a(at, "asking") for at in firsts)
+        wants_to_know = any(
+            request.word_at(at) in _OPEN_QUESTIONS
+            or (request.is_a(at, "asking") and not request.is_a(at, "light_verb"))
+            for at in firsts
+        )
         if wants_to_know and not any(each.acts for each in meanings):
             return True
         orders = any(request.is_a(at, "acting") and not request.is_a(at, "asking") for at in firsts)
