@@ -44,7 +44,7 @@ def check_deeds(case: Case) -> Iterator[Finding]:
         if (
             deeds
             and call.meaning.acts
-            and not is_an_option
+            and not (is_an_option or is_implied)
             and not request.matching({*deeds[0].senses, *taught}) - scope.in_values
         ):
             yield Finding("unexplained", f'Nothing in the request says "{deeds[0].text}".', call.tool.name)
