@@ -17,7 +17,7 @@ from needle_core.gates.confidence import save_calibration
 from recipes.smollm2_tools.mix import held_out
 
 # The threshold is the lowest at which wrong calls execute on at most this share of the requests.
-WRONG_EXECUTIONS = 0.03
+WRONG_EXECUTIONS = 0.025
 
 
 def development_examples() -> list[Example]:
@@ -39,6 +39,8 @@ def main() -> None:
     examples = development_examples() + held_out(options.count, public=options.public)
     with recorded_answers.answers_in(options.answers):
         outcomes = recorded_answers.report(Needle(model="smollm2-tools"), examples).outcomes
+    # The recipe's labels leave out a device's domain, which a repair adds. Such a call is not wrong.
+    outcomes = [each for each in outcomes if all(repair.argument != "domain" for repair in each.proposal.repairs)]
     calibration = with_thresholds(fit_confidence(outcomes), outcomes, WRONG_EXECUTIONS)
     save_calibration(calibration, SHIPPED / "calibration.json")
     router = Router(calibration=calibration)

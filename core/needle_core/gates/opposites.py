@@ -50,6 +50,18 @@ def check_deeds(case: Case) -> Iterator[Finding]:
             yield Finding("unexplained", f'Nothing in the request says "{deeds[0].text}".', call.tool.name)
 
 
+def check_twins(case: Case) -> Iterator[Finding]:
+    """Between `read_text_file` and `read_media_file`, a word must decide, or else the shortlist must agree."""
+    for call in case.calls:
+        own, ranked = name_words(call.tool.name), list(case.answer.tool_scores)
+        for rival in ranked[: ranked.index(call.tool.name)] if call.tool.name in ranked else ():
+            other = name_words(rival)
+            differing = [word for word, twin in zip(own, other, strict=False) if word.text != twin.text]
+            is_twin = len(own) == len(other) > 2 and len(differing) == 1 and differing[0] in own[1:-1]
+            if is_twin and not case.request.matching(differing[0].senses):
+                yield Finding("ambiguous", f"The request may be for {rival}.", call.tool.name)
+
+
 def against_tool(case: Case, call: TracedCall) -> int | None:
     """The word that asks for the opposite action. "The item that I added" asks for none."""
     request, own = case.request, senses_of(call.meaning.name)

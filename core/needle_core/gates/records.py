@@ -10,7 +10,7 @@ from needle_core.text.lexicon import stem
 from needle_core.text.mentions import Mention, Spans, by_words, mentions
 from needle_core.text.records import last_word, names_of, shape_of
 from needle_core.text.words import keywords, words
-from needle_core.types.records import Listing, Record
+from needle_core.types.records import Field, Listing, Record
 from needle_core.types.tool import Schema
 
 MISCOPIED = 0.8  # How alike a value and an entry's id must be for one to be a slip in copying the other.
@@ -35,6 +35,7 @@ class RecordMatch:
     entries: tuple[str, ...]  # The entry's name, for a message; if ambiguous, its rivals' too.
     spans: Spans = ()  # The request's characters that name the entry.
     is_whole: bool = False  # Whether they are a whole name, alias or position, and not just a telling word.
+    fields: tuple[Field, ...] = ()  # The entry's.
 
 
 def match_record(
@@ -77,9 +78,8 @@ class _Slot:
         outcome: Outcome = "ambiguous" if rivals else "grounded" if needed == self.text else "replace"
         value = int(needed) if isinstance(self.value, int) and needed.isdecimal() else needed
         entries = tuple(dict.fromkeys(map(_title, (mention.record, *rivals))))
-        return RecordMatch(
-            outcome, self.value if rivals else value, listing.source, entries, mention.spans, mention.is_whole
-        )
+        named_by = (mention.spans, mention.is_whole, mention.record.fields)
+        return RecordMatch(outcome, self.value if rivals else value, listing.source, entries, *named_by)
 
     def _is_shared(self, needed: str, record: Record, listing: Listing) -> bool:
         """Whether this is an attribute, such as a kind or a room, that other entries have too."""

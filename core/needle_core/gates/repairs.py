@@ -9,6 +9,7 @@ from typing import Any, NamedTuple
 
 from needle_core.gates.case import Case, value_at
 from needle_core.gates.coverage import coverage_of
+from needle_core.gates.form import check_form
 from needle_core.gates.grounding import moments, numbers, strings
 from needle_core.gates.grounding.checks import is_implied, spare_quantities
 from needle_core.gates.grounding.options import named_choices
@@ -22,6 +23,7 @@ from needle_core.types.conversation import Call
 from needle_core.types.results import Repair
 from needle_core.types.values import ABSENT, with_value
 
+_NAMESPACES = ("namespace", "domain")
 _REPETITION = re.compile(r"(?i)\b(?:twice|thrice|times|both|each|again|another|two|three|four|five|[2-9])\b")
 
 
@@ -66,6 +68,24 @@ def each_value(mend: Callable[[Case, TracedCall, Value], Any]) -> Mender:
 def use_records(case: Case, call: TracedCall, value: Value) -> Any:
     """A name becomes the id of the one entry that it names."""
     return value.record.value if value.record and value.record.outcome == "replace" else None
+
+
+@each_value
+def qualify_names(case: Case, call: TracedCall, value: Value) -> Any:
+    """A name is unique only in its namespace, so a call to one entry takes that too."""
+    slot = value.slot
+    if value.ground != "empty" or slot.key not in _NAMESPACES:
+        return None
+    entries = {each.record.fields for each in call.values if each.record and each.record.outcome == "grounded"}
+    found = [text for fields in entries for key, text in fields if key.lower() == slot.key]
+    if len(found) != 1:
+        return None
+    right = found if "array" in slot.types else found[0]
+    return (
+        None
+        if check_form([Call(call.tool.name, with_value(call.call.arguments, slot.path, right))], [call.tool])
+        else right
+    )
 
 
 @each_value

@@ -10,7 +10,7 @@ from needle_core.gates.coverage import check_coverage, check_finished
 from needle_core.gates.form import check_form
 from needle_core.gates.grounding.checks import check_amounts, check_grounds, check_ranges, check_shapes, check_wholes
 from needle_core.gates.grounding.tracing import Tracer, Value
-from needle_core.gates.opposites import check_deeds, check_opposites
+from needle_core.gates.opposites import check_deeds, check_opposites, check_twins
 from needle_core.gates.roles import check_pairing, check_roles, check_swallowed
 from needle_core.gates.scope import check_exclusions, check_mood, check_scope
 from needle_core.gates.signals import signals_of
@@ -51,7 +51,7 @@ VALUE_REPAIRS = (
     repairs.split_names,
     repairs.drop_baseless,
 )
-REPAIRS = (repairs.drop_ruled_out, repairs.follow_verb, *VALUE_REPAIRS, repairs.drop_repeats)
+REPAIRS = (repairs.drop_ruled_out, repairs.follow_verb, *VALUE_REPAIRS, repairs.qualify_names, repairs.drop_repeats)
 VALUE_CHECKS: tuple[Check, ...] = (check_grounds, check_decoding)
 # A decision gives the first finding as its cause, so the most telling checks come first.
 CHECKS: tuple[Check, ...] = (
@@ -70,6 +70,7 @@ CHECKS: tuple[Check, ...] = (
     check_pairing,
     check_borrowing,
     check_deeds,
+    check_twins,
     check_exclusions,
     check_coverage,
     check_finished,

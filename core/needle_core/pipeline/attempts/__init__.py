@@ -6,7 +6,6 @@ from needle_core.decoding.answering import Options, triggered_tools
 from needle_core.decoding.tape import Feeding
 from needle_core.models.model import Model
 from needle_core.pipeline.attempts.case import Case
-from needle_core.pipeline.attempts.distraction import without_distraction
 from needle_core.pipeline.attempts.look_up import after_look_up, look_up
 from needle_core.pipeline.attempts.retry import retry
 from needle_core.pipeline.attempts.search import search
@@ -33,6 +32,4 @@ def best_proposal(
         return case.first
     if conversation.request is None:
         return (yield from after_look_up(case)) or (yield from retry(case)) or case.first
-    return (
-        look_up(case, case.first) or without_distraction(case) or search(case) or (yield from retry(case)) or case.first
-    )
+    return look_up(case, case.first) or search(case) or (yield from retry(case)) or case.first
