@@ -82,11 +82,12 @@ def test_the_compact_form_shows_constraints_and_ends_on_recursion():
     ]
 
 
-@pytest.mark.parametrize(("version", "line"), [(1, " city? str"), (2, " city? any")])
-def test_a_model_keeps_the_version_of_the_prompt_that_it_was_trained_on(smollm2, version, line):
+@pytest.mark.parametrize(("version", "is_whole"), [(1, False), (2, True)])
+def test_a_model_keeps_the_version_of_the_prompt_that_it_was_trained_on(smollm2, version, is_whole):
     form = format_for(replace(LLAMA, prompt_version=version), smollm2.vocabulary)
-    prompt = form.prompt(as_tools([{"name": "go", "parameters": {"properties": {"city": {}}}}]), Conversation("hi"))
-    assert f"{line}<file_sep>" in smollm2.vocabulary.decode(prompt.tokens)
+    system = " ".join(f"Room {number} has a lamp." for number in range(25))
+    prompt = form.prompt(as_tools([{"name": "go", "parameters": {}}]), Conversation("hi", system=system))
+    assert (system in smollm2.vocabulary.decode(prompt.tokens)) == is_whole
 
 
 def test_a_tokenizer_without_the_markers_is_refused(needle3):

@@ -225,3 +225,14 @@ def test_calls_made_elsewhere_are_reviewed_without_loading_a_model(monkeypatch):
 def test_a_review_refuses_what_is_no_call_or_confidence(made, confidence):
     with pytest.raises(InputError):
         Needle(TOOLS, "needle3").review("pay Bob 20", made, confidence)
+
+
+@pytest.mark.parametrize(
+    ("request_", "best", "is_doubted"),
+    [("read a/b.cfg", "text", True), ("read a/b.cfg", "media", False), ("read the media file a/b.cfg", "text", False)],
+)
+def test_a_word_or_the_shortlist_must_tell_twin_tools_apart(request_, best, is_doubted):
+    tools = as_tools([schema(f"read_{kind}_file", "Read a file", path=TEXT) for kind in ("text", "media")])
+    scores = {f"read_{best}_file": 0.5} | {tool.name: 0.5 for tool in tools}
+    proposal = propose(request_, "read_media_file(path='a/b.cfg')", tools=tools, tool_scores=scores)
+    assert ("ambiguous" in kinds(proposal)) == is_doubted

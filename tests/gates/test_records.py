@@ -8,7 +8,10 @@ from hypothesis import strategies as st
 
 from needle_core.gates.records import match_record
 from needle_core.text.records import listings_of
+from needle_core.tools.definitions import as_tools
 from needle_core.types.conversation import Call, Conversation, Turn
+from tests.gates.scripted import TEXT, calls, one_of, propose
+from tests.gates.scripted import schema as tool_schema
 
 ROOMS = [{"id": "R81A", "name": "lobby"}, {"id": "R27Q", "name": "press-office"}, {"id": "R93M", "name": "press-hall"}]
 PEOPLE = [
@@ -168,3 +171,22 @@ def test_any_text_can_be_read_and_grounds_nothing_that_it_lacks(text):
 def test_facts_about_the_user_are_not_a_list_to_choose_from():
     system = "About the user:\n- Home city: Porto\n- Units: metric"
     assert outcome("is it raining outside?", "location", "Porto", system=system) is None
+
+
+DOMAINS = {"type": "array", "items": one_of("light", "cover")}
+DEVICE_TOOLS = as_tools([tool_schema("turn_off", "Turn off or close", name_=TEXT, area_=TEXT, domain_=DOMAINS)])
+
+
+@pytest.mark.parametrize(
+    ("request_", "written", "added"),
+    [
+        ("turn off the porch light", "name='Porch Light'", ", domain=['light']"),
+        ("close the garage door", "name='Garage Door'", ", domain=['cover']"),
+        ("turn off the garden lights", "area='Garden'", ", domain=['light']"),
+        ("turn off the garden", "area='Garden'", ""),
+        ("turn off the garden, but not the lights", "area='Garden'", ""),
+    ],
+)
+def test_a_call_is_narrowed_to_the_kind_of_entry_that_the_request_names(request_, written, added):
+    proposal = propose(request_, f"turn_off({written})", system=HOME, tools=DEVICE_TOOLS)
+    assert proposal.calls == calls(f"turn_off({written}{added})")

@@ -17,7 +17,6 @@ from llama_index.core.workflow import Context
 from llama_index.tools.mcp import McpToolSpec
 from mcp import ClientSession, StdioServerParameters, stdio_client
 
-from needle_adapters import Router
 from needle_adapters.langchain import ChatNeedle, NeedleEmbeddings
 from needle_adapters.llamaindex import NeedleEmbedding, NeedleLLM
 from tests.integrations.surfaces import Direct, LangChain, LlamaIndex
@@ -118,8 +117,8 @@ def home():
     example = runpy.run_path(str(HOME))
     assert example["SYSTEM"].count("- names:") == 25
 
-    def done(request, router=None):
-        agent = create_agent(ChatNeedle(router=router), example["TOOLS"], system_prompt=example["SYSTEM"])
+    def done(request):
+        agent = create_agent(ChatNeedle(), example["TOOLS"], system_prompt=example["SYSTEM"])
         return [each.text for each in agent.invoke({"messages": request})["messages"] if each.type == "tool"]
 
     return done
@@ -131,6 +130,9 @@ def home():
         ("Turn off the kitchen lights", ["Turned off: Counter Lights, Pantry Light."]),
         ("dim the bedside lamp to 10", ["Set to 10%: Bedside Lamp."]),
         ("Set the thermostat to 21 degrees", ["Set to 21 degrees: Thermostat."]),
+        ("Turn on the coffee machine", ["Turned on: Coffee Machine."]),
+        ("turn on the reading lamp", ["Turned on: Floor Lamp."]),
+        ("close the blackout curtains", ["Turned off: Blackout Curtains."]),
         ("Turn on the lamp", []),
         ("Turn on the garage light", []),
         ("Don't turn off the pond pump", []),
@@ -138,15 +140,3 @@ def home():
 )
 def test_a_home_of_25_devices(home, request_, done):
     assert home(request_) == done
-
-
-@pytest.mark.parametrize(
-    ("request_", "done"),
-    [
-        ("Turn on the coffee machine", ["Turned on: Coffee Machine."]),
-        ("turn on the reading lamp", ["Turned on: Floor Lamp."]),
-        ("close the blackout curtains", ["Turned off: Blackout Curtains."]),
-    ],
-)
-def test_a_device_is_found_by_its_name_or_alias_whether_or_not_the_user_is_asked(home, request_, done):
-    assert home(request_, Router(confirm=lambda *_: True)) == done

@@ -157,6 +157,16 @@ def follow_choices(case: Case, call: TracedCall, value: Value) -> str | bool | N
 
 
 @each_value
+def narrow_by_choices(case: Case, call: TracedCall, value: Value) -> list[str | bool] | None:
+    """A filter that was left out takes the one option that the request names: "the kitchen lights"."""
+    if value.ground != "empty" or "array" not in value.slot.types or len(case.calls) > 1:
+        return None
+    named = named_choices(slot_at(call.tool, (*value.slot.path, 0)), case.request)
+    free = scope_of(case).live - case.held
+    return list(named) if len(named) == 1 and all(each.indices <= free for each in named.values()) else None
+
+
+@each_value
 def complete_copies(case: Case, call: TracedCall, value: Value) -> str | None:
     """A phone number, address or quotation that was cut short is made whole, and code keeps its punctuation."""
     request, shape = case.request, strings.shape_of(value.slot)

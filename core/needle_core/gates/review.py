@@ -51,7 +51,14 @@ VALUE_REPAIRS = (
     repairs.split_names,
     repairs.drop_baseless,
 )
-REPAIRS = (repairs.drop_ruled_out, repairs.follow_verb, *VALUE_REPAIRS, repairs.qualify_names, repairs.drop_repeats)
+REPAIRS = (
+    repairs.drop_ruled_out,
+    repairs.follow_verb,
+    *VALUE_REPAIRS,
+    repairs.qualify_names,
+    repairs.narrow_by_choices,
+    repairs.drop_repeats,
+)
 VALUE_CHECKS: tuple[Check, ...] = (check_grounds, check_decoding)
 # A decision gives the first finding as its cause, so the most telling checks come first.
 CHECKS: tuple[Check, ...] = (

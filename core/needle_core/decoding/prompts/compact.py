@@ -35,7 +35,7 @@ _TYPE_NAMES = {"string": "str", "integer": "int", "number": "float", "boolean": 
 # The adapter writes null for a type that it has not learnt. So any other format only stands in for a description, and
 # patterns are left to the grammar.
 _KNOWN_FORMATS = ("date", "time", "date-time")
-# Models of version 1 have not learnt untyped arguments, so they are shown the type that the name's last word suggests.
+# The adapter is unsure of untyped arguments, so it is shown the type that the name's last word suggests.
 _LIKELY_TYPES = {
     "str": """id name text message body query question input title subject topic to recipient user contact email url
         path file unit currency symbol language city country location address room item expression""",
@@ -67,12 +67,12 @@ class CompactFormat(Format):
         day, text = split_date(system)
         tokens = [markers["<|im_start|>"], *encode("system")]
         for tool in tools:
-            tokens += _tool_tokens(self.vocabulary, tool, self.version)
+            tokens += _tool_tokens(self.vocabulary, tool)
         tokens.append(markers["<file_sep>"])
         pinned = len(tokens)
         tokens += encode(date_fact(day))
         if len(text) > (budget := SYSTEM_CHARACTERS[self.version]):
-            kept = relevant_sentences(text, request, " ".join(tool_text(tool, self.version) for tool in tools), budget)
+            kept = relevant_sentences(text, request, " ".join(map(tool_text, tools)), budget)
             return tokens + (encode(f"\n{kept}") if kept else []), pinned, len(tokens)
         tokens += encode(f"\n{text}") if text else []
         return tokens, pinned, len(tokens) + len(self.request_opening)
@@ -97,16 +97,16 @@ class CompactFormat(Format):
 
 
 @lru_cache(maxsize=4096)
-def tool_text(tool: Tool, version: int = 2) -> str:
+def tool_text(tool: Tool) -> str:
     """Return one line for a tool and one for each argument, with fields indented under their object."""
     root = tool.parameters
-    lines = islice(_argument_lines(branches(root, root), root, (), version), MAX_ARGUMENT_LINES)
+    lines = islice(_argument_lines(branches(root, root), root, ()), MAX_ARGUMENT_LINES)
     return "\n".join([_line(tool.name, tool.description, TOOL_CHARACTERS), *lines])
 
 
 @lru_cache(maxsize=4096)
-def _tool_tokens(vocabulary: Vocabulary, tool: Tool, version: int) -> list[int]:
-    return vocabulary.encode(f"\n{tool_text(tool, version)}")
+def _tool_tokens(vocabulary: Vocabulary, tool: Tool) -> list[int]:
+    return vocabulary.encode(f"\n{tool_text(tool)}")
 
 
 def _canonical(value: Any, schema: Any, root: Schema) -> Any:
@@ -119,7 +119,7 @@ def _canonical(value: Any, schema: Any, root: Schema) -> Any:
     return int(value) if isinstance(value, float) and value.is_integer() and abs(value) < 1e15 else value
 
 
-def _argument_lines(objects: list[Schema], root: Schema, parents: tuple[Schema, ...], version: int) -> Iterator[str]:
+def _argument_lines(objects: list[Schema], root: Schema, parents: tuple[Schema, ...]) -> Iterator[str]:
     fields = {key: value for each in objects for key, value in each.get("properties", {}).items()}
     if len(parents) == MAX_NESTING or fields in parents:
         return
@@ -127,14 +127,14 @@ def _argument_lines(objects: list[Schema], root: Schema, parents: tuple[Schema, 
         schema, inner = resolve(field, root), list[Schema]()
         required = any(name in each.get("required", ()) for each in objects)
         kind = _type_text(schema, root, inner, 0)
-        kind = _TYPE_BY_NAME.get(name.rpartition("_")[2], kind) if kind == "any" and version == 1 else kind
+        kind = _TYPE_BY_NAME.get(name.rpartition("_")[2], kind) if kind == "any" else kind
         head = f"{name}{'' if required else '?'} {kind}"
         if schema.get("default") not in (None, "", [], {}):
             head += f" ={_literal(schema['default']):.40}"
         formats = (option.get("format") for option in branches(schema, root) if option.get("type") == "string")
         description = schema.get("description") or next((f for f in formats if f and f not in _KNOWN_FORMATS), "")
         yield " " * (len(parents) + 1) + _line(head, description, ARGUMENT_CHARACTERS)
-        yield from _argument_lines(inner, root, (*parents, fields), version)
+        yield from _argument_lines(inner, root, (*parents, fields))
 
 
 def _type_text(schema: Any, root: Schema, objects: list[Schema], depth: int) -> str:
