@@ -58,7 +58,7 @@ def main() -> None:
     answers, fired = {}, defaultdict(set)
 
     def seen(name: str, case: Case) -> None:
-        key = (case.sources.conversation, case.family.name, tuple(sorted(case.tools)))
+        key = (repr(case.sources.conversation), case.family.name, tuple(sorted(case.tools)))
         if answers.setdefault(key, case.answer) is case.answer:
             cues = [] if name else [f"cue {each.cue.name}" for each in scope.scope_of(case).stretches]
             for rule in filter(None, (name, *cues)):
@@ -72,7 +72,7 @@ def main() -> None:
     models = {name: identify(name, None) for name in ("smollm2-tools", "needle3")}
     keyed = {
         (
-            each.proposal.conversation,
+            repr(each.proposal.conversation),
             models[each.proposal.model].family.name,
             tuple(sorted(tool.name for tool in each.proposal.tools)),
         ): each

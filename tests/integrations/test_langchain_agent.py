@@ -117,7 +117,7 @@ def test_an_unfillable_response_format_ends(script, bank):
         create_agent(model, response_format=Forecast).invoke({"messages": "Hello"})
     model = ChatNeedle(model=script({}), router=router())
     state = create_agent(model, bank.tools, response_format=Forecast).invoke({"messages": "Hello"})
-    assert state["structured_response"] is None and "could not be filled" in last(state) and not bank.ran
+    assert state.get("structured_response") is None and "could not be filled" in last(state) and not bank.ran
 
 
 def test_a_response_that_fails_validation_is_not_offered_again(script):
@@ -166,6 +166,9 @@ def test_the_interrupt_has_the_stock_format(local, bank):
     ours, theirs = (agent.invoke({"messages": "Pay Alice 50"}, THREAD)["__interrupt__"][0].value for agent in agents)
     assert "Confirmation is needed" in ours["action_requests"][0].pop("description")
     del theirs["action_requests"][0]["description"]
+    # Older releases of LangChain offer fewer decisions.
+    offered, stock_offered = (each["review_configs"][0].pop("allowed_decisions") for each in (ours, theirs))
+    assert offered[: len(stock_offered)] == stock_offered
     assert ours == theirs and not bank.ran
 
 

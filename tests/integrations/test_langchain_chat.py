@@ -34,8 +34,9 @@ async def test_every_way_of_calling_agrees(local, bank):
         *model.stream(request),
         await model.ainvoke(request),
         *[chunk async for chunk in model.astream(request)],
-        model.stream_events(request, version="v3").output,
     ]
+    if hasattr(model, "stream_events"):  # Older releases of LangChain lack it.
+        messages.append(model.stream_events(request, version="v3").output)
     first = messages[0].response_metadata
     assert first["decision"]["action"] == "execute" and first["reasoning"] == "ok" and first["findings"] == []
     assert json.loads(json.dumps(first)) == first

@@ -9,7 +9,6 @@ from typing import Any, NamedTuple
 
 from needle_core.gates.case import Case, value_at
 from needle_core.gates.coverage import coverage_of
-from needle_core.gates.form import check_form
 from needle_core.gates.grounding import moments, numbers, strings
 from needle_core.gates.grounding.checks import is_implied, spare_quantities
 from needle_core.gates.grounding.options import named_choices
@@ -72,20 +71,17 @@ def use_records(case: Case, call: TracedCall, value: Value) -> Any:
 
 @each_value
 def qualify_names(case: Case, call: TracedCall, value: Value) -> Any:
-    """A name is unique only in its namespace, so a call to one entry takes that too."""
+    """A name is unique only in its namespace, so a call to an entry takes that too, if the tool has several."""
     slot = value.slot
     if value.ground != "empty" or slot.key not in _NAMESPACES:
         return None
     entries = {each.record.fields for each in call.values if each.record and each.record.outcome == "grounded"}
     found = [text for fields in entries for key, text in fields if key.lower() == slot.key]
-    if len(found) != 1:
+    is_list = "array" in slot.types
+    options = slot_at(call.tool, (*slot.path, 0)).options if is_list else slot.options
+    if len(found) != 1 or len(options) == 1 or (options and found[0] not in options):
         return None
-    right = found if "array" in slot.types else found[0]
-    return (
-        None
-        if check_form([Call(call.tool.name, with_value(call.call.arguments, slot.path, right))], [call.tool])
-        else right
-    )
+    return found if is_list else found[0]
 
 
 @each_value
