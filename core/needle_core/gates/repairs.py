@@ -154,8 +154,9 @@ def follow_choices(case: Case, call: TracedCall, value: Value) -> str | bool | N
 
 @each_value
 def narrow_by_choices(case: Case, call: TracedCall, value: Value) -> list[str | bool] | None:
-    """A filter that was left out takes the one option that the request names: "the kitchen lights"."""
-    if value.ground != "empty" or "array" not in value.slot.types or len(case.calls) > 1:
+    """A domain that was left out takes the one option that the request names: "the kitchen lights"."""
+    is_filter = "array" in value.slot.types and value.slot.key in _NAMESPACES
+    if value.ground != "empty" or not is_filter or len(case.calls) > 1:
         return None
     named = named_choices(slot_at(call.tool, (*value.slot.path, 0)), case.request)
     free = scope_of(case).live - case.held
