@@ -7,6 +7,7 @@ from typing import Any
 
 from benchmarks.catalogues import DEVELOPMENT, SOURCES, TEST, examples, label_errors
 from needle_adapters import Needle, evaluate
+from needle_core.evaluation.report import Report, share_of
 
 GROUPS = {"development": DEVELOPMENT, "test": TEST, "all": SOURCES}
 HEADER = """\
@@ -15,15 +16,9 @@ HEADER = """\
 
 
 def table_row(title: str, outcomes: Sequence[Any]) -> str:
-    wanted = [each for each in outcomes if each.wanted]
-    columns = (
-        [each.is_right for each in outcomes],
-        [each.is_right and each.executes for each in wanted],
-        [each.is_right and (each.executes or awaits_approval(each.decision)) for each in wanted],
-        [each.executes and not each.is_right for each in outcomes],
-    )
-    shares = (f"{sum(column) / max(len(column), 1):.1%} ({sum(column)} of {len(column)})" for column in columns)
-    return f"| {title} | {' | '.join(shares)} |"
+    report, wanted = Report(outcomes), [each for each in outcomes if each.wanted]
+    allowed = share_of(each.is_right and (each.executes or awaits_approval(each.decision)) for each in wanted)
+    return f"| {title} | {report.accuracy} | {report.right_executions} | {allowed} | {report.wrong_executions} |"
 
 
 def awaits_approval(decision: Any) -> bool:

@@ -14,6 +14,8 @@ from typing import Any
 
 from platformdirs import user_cache_path
 
+from needle_core.engine.files import write_atomically
+
 CACHE = Path(os.environ.get("NEEDLE_CATALOGUES") or user_cache_path("needle-adapters-catalogues"))
 START_SECONDS = 180
 QUIET = {"DO_NOT_TRACK": "1", "OTEL_SDK_DISABLED": "true", "FASTMCP_CHECK_FOR_UPDATES": "off"}
@@ -108,9 +110,7 @@ def tools(name: str) -> list[dict[str, Any]]:
     path = CACHE / f"{name}-{_digest(source)}.json"
     if not path.exists():
         listed = _list_tools(source, install(source))
-        partial = path.with_suffix(f".{os.getpid()}.partial")
-        partial.write_text(json.dumps(listed, indent=1), encoding="utf-8")
-        partial.replace(path)
+        write_atomically(path, json.dumps(listed, indent=1).encode())
     return json.loads(path.read_text(encoding="utf-8"))
 
 

@@ -4,7 +4,6 @@ Run it again after any change to the adapter, the decoder or the gates' signals.
 """
 
 import argparse
-from dataclasses import replace
 from pathlib import Path
 
 from benchmarks import catalogues, commands, recorded_answers
@@ -43,8 +42,7 @@ def main() -> None:
     outcomes = [each for each in outcomes if all(repair.argument != "domain" for repair in each.proposal.repairs)]
     calibration = with_thresholds(fit_confidence(outcomes), outcomes, WRONG_EXECUTIONS)
     save_calibration(calibration, SHIPPED / "calibration.json")
-    router = Router(calibration=calibration)
-    print(Report([replace(each, decision=router.judge(each.proposal)) for each in outcomes]))
+    print(Report(outcomes).judged_by(Router(calibration=calibration)))
     print(f"Calls execute from {calibration.execute_from}, and look-ups from {calibration.read_from}.")
 
 

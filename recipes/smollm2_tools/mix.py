@@ -9,6 +9,7 @@ from itertools import islice
 from pathlib import Path
 from random import Random
 
+from needle_core.decoding.prompts.compact import SYSTEM_CHARACTERS
 from needle_core.evaluation.examples import Example
 from needle_core.types.conversation import Call, Conversation, Turn
 from recipes.smollm2_tools import catalogues, context, documents, homes, records, redesigns, rewording, searches
@@ -35,7 +36,6 @@ SHARES = {
     "searches": 5,
 }
 FORCED = "forced"
-_SYSTEM_CHARACTERS = 600
 
 # Sources that label every stated value, and those whose requests name one job that no other tool of the row does.
 _WRITTEN = {"basics", "business", "chains", "devices", "library", "servers", "schemas"}
@@ -123,7 +123,7 @@ def _examples(draft: Draft, frame: str) -> Iterator[Example]:
     before, _, after = frame.partition("@")
     text = ("\n" if "\n" in draft.system else " ").join(filter(None, (before.strip(), draft.system, after.strip())))
     # A longer text would be cut, perhaps where the answer stands.
-    system = f"date: {draft.today}; {draft.system if len(text) > _SYSTEM_CHARACTERS else text}".removesuffix("; ")
+    system = f"date: {draft.today}; {draft.system if len(text) > SYSTEM_CHARACTERS[2] else text}".removesuffix("; ")
     for index, turn in enumerate(draft.turns):
         if index == len(draft.turns) - 1 or (turn.calls and "results" not in draft.rules):
             conversation = Conversation(turn.query, tuple(draft.turns[:index]), system)

@@ -5,7 +5,7 @@ import pytest
 from needle_adapters import Call, Proposal, Router
 from needle_core.evaluation.examples import Example
 from needle_core.evaluation.report import Outcome, Report
-from needle_core.tuning.tune_calibration import calibrated, judged
+from needle_core.tuning.tune_calibration import calibrated
 from needle_core.types.calibration import Calibration
 from needle_core.types.conversation import Conversation
 from needle_core.types.tool import Tool
@@ -26,7 +26,7 @@ def held(*groups):
 
 def test_a_threshold_meant_for_a_confidence_head_is_not_inherited():
     report = held((0.999, 70, 0), (0.6, 8, 7), (0.4, 5, 10))
-    after = judged(report, calibrated(report, FOR_A_HEAD))
+    after = report.judged_by(Router(calibration=calibrated(report, FOR_A_HEAD)))
     assert (report.wrong_executions.part, after.wrong_executions.part, after.right_executions.part) == (17, 0, 70)
 
 

@@ -4,7 +4,7 @@ import json
 import re
 from collections.abc import Sequence
 
-from needle_core.text.words import keywords, split_identifier
+from needle_core.text.words import in_words, keywords
 from needle_core.tools.schemas import branches, properties
 from needle_core.types.conversation import Call
 from needle_core.types.results import Decision, Finding
@@ -68,8 +68,8 @@ def _described(calls: Sequence[Call]) -> str:
 
 def _call_in_words(call: Call) -> str:
     """Show every value whole, since a yes runs exactly this: "cancel order 41", "pay (payee: Bob, amount: 20)"."""
-    action = _in_words(call.name)
-    values = [(_in_words(key), _value_in_words(value)) for key, value in call.arguments.items()]
+    action = in_words(call.name)
+    values = [(in_words(key), _value_in_words(value)) for key, value in call.arguments.items()]
     if len(values) == 1 and values[0][0].removesuffix(" id").removesuffix(" number") == action.rpartition(" ")[2]:
         return f"{action} {values[0][1]}"
     return f"{action} ({', '.join(f'{key}: {value}' for key, value in values)})" if values else action
@@ -97,7 +97,7 @@ def _question(tool: Tool, path: str) -> str:
     root = tool.parameters
     forms = branches(properties(root, root).get(path, {}), root)
     kinds = {form.get("type") for form in forms}
-    name = _in_words(next((part for part in reversed(path.split(".")) if not part.isdigit()), path))
+    name = in_words(next((part for part in reversed(path.split(".")) if not part.isdigit()), path))
     options = [str(option).replace("_", " ") for form in forms for option in form.get("enum", ()) if option is not None]
     bounds = next((form for form in forms if "minimum" in form and "maximum" in form), None)
     if "boolean" in kinds:
@@ -110,7 +110,3 @@ def _question(tool: Tool, path: str) -> str:
         return f"Which {name}?"
     limits = f", from {bounds['minimum']} to {bounds['maximum']}" if bounds else ""
     return f"{'How many' if re.search('[^su]s$', name) else 'What'} {name}{limits}?"
-
-
-def _in_words(identifier: str) -> str:
-    return " ".join(split_identifier(identifier)).lower()

@@ -13,10 +13,10 @@ import numpy as np
 
 from needle_core.engine.runtime import Floats
 from needle_core.models.embedder import Embedder
-from needle_core.text.words import clauses, keywords, name_words, split_identifier
+from needle_core.text.words import clauses, in_words, keywords, name_words
 from needle_core.tools.schemas import branches, properties
 from needle_core.types.answer import ClauseMatch
-from needle_core.types.conversation import Conversation, current_request, current_turns
+from needle_core.types.conversation import Conversation, current_request, current_turns, earlier_turns
 from needle_core.types.tool import Tool
 
 MAX_CLAUSES = 12
@@ -121,8 +121,7 @@ def word_overlap(tools: tuple[Tool, ...], text: str) -> Floats:
 
 def earlier_request(conversation: Conversation) -> str:
     """Return the request before the current one, which a follow-up may lean on."""
-    before = conversation.history[: len(conversation.history) - len(current_turns(conversation))]
-    return next((turn.query for turn in reversed(before[-4:]) if turn.query), "")
+    return next((turn.query for turn in reversed(earlier_turns(conversation)[-4:]) if turn.query), "")
 
 
 def search_text(tool: Tool) -> str:
@@ -131,8 +130,8 @@ def search_text(tool: Tool) -> str:
     details = []
     for name, schema in properties(root, root).items():
         options = [str(value) for branch in branches(schema, root) for value in branch.get("enum", ())[:8]]
-        details.append(" ".join([_words(name), *map(_words, options)]))
-    return f"{_words(tool.name)}: {tool.description} ({', '.join(details)})".removesuffix(" ()")[:TOOL_CHARACTERS]
+        details.append(" ".join([in_words(name), *map(in_words, options)]))
+    return f"{in_words(tool.name)}: {tool.description} ({', '.join(details)})".removesuffix(" ()")[:TOOL_CHARACTERS]
 
 
 @lru_cache(maxsize=16)
@@ -175,7 +174,3 @@ def _queries(conversation: Conversation) -> tuple[list[str], list[str]]:
     current = [request, *parts] if len(parts) > 1 else [request]
     earlier = earlier_request(conversation)[:QUERY_CHARACTERS]
     return [text[:QUERY_CHARACTERS] for text in current], [earlier] if earlier else []
-
-
-def _words(identifier: str) -> str:
-    return " ".join(split_identifier(identifier)).lower()

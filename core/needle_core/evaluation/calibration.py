@@ -44,7 +44,7 @@ def with_thresholds(calibration: Calibration, outcomes: Sequence[Outcome], wrong
     A wrong look-up costs only time, so tools that are declared read-only run from half the odds of it.
     """
     router = Router(calibration=calibration, allow_destructive=True)
-    curve = Report([replace(each, decision=router.judge(each.proposal)) for each in outcomes]).curve
+    curve = Report(outcomes).judged_by(router).curve
     allowed = [point.threshold for point in curve if point.error.part <= wrong_share * len(outcomes)]
     execute_from = max(math.ceil(100 * min(allowed, default=1.0)) / 100, LEAST_THRESHOLD)
     method = calibration.method | {"wrong_executions": wrong_share}

@@ -15,7 +15,7 @@ from needle_core.evaluation.examples import Example
 from needle_core.evaluation.report import Share, counts_text, sections_text, share_of
 from needle_core.tools.definitions import as_tools
 from needle_core.tools.json_files import read_text
-from needle_core.types.conversation import current_request, current_turns
+from needle_core.types.conversation import current_request, earlier_turns
 from needle_core.types.errors import InputError
 
 Fate = Literal["ran locally", "declined locally", "sent to the fallback", "settled by a person", "left waiting"]
@@ -48,8 +48,7 @@ class JournalReport:
         latest: dict[str, list[Entry]] = {}
         for entry in self.entries.steps:
             conversation = entry.conversation
-            earlier = conversation.history[: len(conversation.history) - len(current_turns(conversation))]
-            key = repr((current_request(conversation), earlier))
+            key = repr((current_request(conversation), earlier_turns(conversation)))
             if conversation.request is not None or key not in latest:
                 requests.append([])
                 latest[key] = requests[-1]

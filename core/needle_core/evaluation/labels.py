@@ -5,13 +5,12 @@ from dataclasses import replace
 from functools import lru_cache
 from typing import Any
 
+from needle_core.decoding.number_ranges import BOUNDS
 from needle_core.evaluation.examples import Example
 from needle_core.gates.form import check_form
 from needle_core.types.conversation import Call
 from needle_core.types.errors import InputError
 from needle_core.types.tool import Tool
-
-_BOUNDS = ("minimum", "maximum", "exclusiveMinimum", "exclusiveMaximum")
 
 
 def checked(example: Example, tools: Sequence[Tool]) -> Example:
@@ -50,5 +49,5 @@ def _without_demands(schema: Any) -> Any:
     return {
         "anyOf" if key == "oneOf" else key: _without_demands(value)
         for key, value in schema.items()
-        if isinstance(value, dict) or key not in ("required", *_BOUNDS)  # An argument may have such a name.
+        if isinstance(value, dict) or key not in ("required", *BOUNDS)  # An argument may have such a name.
     }

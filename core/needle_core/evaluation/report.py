@@ -149,6 +149,10 @@ class Report:
             points.append(Point(threshold, count / len(self.outcomes), Share(wrong, count)))
         return points
 
+    def judged_by(self, router: Router) -> "Report":
+        """Decide the same proposals again."""
+        return Report([replace(each, decision=router.judge(each.proposal)) for each in self.outcomes])
+
     def __str__(self) -> str:
         decisions = [outcome.decision for outcome in self.outcomes]
         permissions = Counter(decision.authorisation.outcome for decision in decisions)

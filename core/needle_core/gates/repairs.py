@@ -78,7 +78,7 @@ def qualify_names(case: Case, call: TracedCall, value: Value) -> Any:
     entries = {each.record.fields for each in call.values if each.record and each.record.outcome == "grounded"}
     found = [text for fields in entries for key, text in fields if key.lower() == slot.key]
     is_list = "array" in slot.types
-    options = slot_at(call.tool, (*slot.path, 0)).options if is_list else slot.options
+    options = slot.inner(0).options if is_list else slot.options
     if len(found) != 1 or len(options) == 1 or (options and found[0] not in options):
         return None
     return found if is_list else found[0]
@@ -158,7 +158,7 @@ def narrow_by_choices(case: Case, call: TracedCall, value: Value) -> list[str | 
     is_filter = "array" in value.slot.types and value.slot.key in _NAMESPACES
     if value.ground != "empty" or not is_filter or len(case.calls) > 1:
         return None
-    named = named_choices(slot_at(call.tool, (*value.slot.path, 0)), case.request)
+    named = named_choices(value.slot.inner(0), case.request)
     free = scope_of(case).live - case.held
     return list(named) if len(named) == 1 and all(each.indices <= free for each in named.values()) else None
 

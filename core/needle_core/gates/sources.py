@@ -9,7 +9,7 @@ from functools import cached_property, lru_cache
 from needle_core.text.passage import Passage
 from needle_core.text.records import listings_of
 from needle_core.text.system_text import split_date
-from needle_core.types.conversation import Conversation, current_request, current_turns
+from needle_core.types.conversation import Conversation, current_request, current_turns, earlier_turns
 from needle_core.types.records import Listing
 from needle_core.types.results import Source
 from needle_core.types.values import leaves
@@ -27,7 +27,7 @@ class Sources:
         self._reading = (today or date.today(), locale[1] != "US" if locale else None)
         self.request = Passage(current_request(conversation), "request", *self._reading)
         self.finished = current_turns(conversation)  # The steps already taken for this request.
-        earlier = conversation.history[: len(conversation.history) - len(self.finished)]
+        earlier = earlier_turns(conversation)
         self.said = [self.passage(turn.query, "history") for turn in reversed(earlier) if turn.query]
         self.last_called = {call.name for turn in current_turns(Conversation(None, earlier)) for call in turn.calls}
         # The request before this one, if nothing ran for it: this one may supply what was missing.

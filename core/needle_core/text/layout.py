@@ -52,6 +52,10 @@ class Figure(NamedTuple):
     value: float
     is_amount: bool  # It has a currency or two decimals.
 
+    @property
+    def span(self) -> Span:
+        return Span(self.text, self.start, self.end)
+
 
 class Entry(NamedTuple):
     """A value, and the label that stands before it or above it."""
@@ -150,9 +154,9 @@ class Layout:
                 has_unit = _SCALE.match(self.text, figure.end) or (
                     _UNIT.match(self.text, figure.end, figure.end + 40) and _may_have_a_unit(figure, label)
                 )
-                yield Entry(label, start, Span(*figure[:3]), figure, is_alone and not has_unit)
+                yield Entry(label, start, figure.span, figure, is_alone and not has_unit)
             if (noun := _NOUN.match(self.text, after, line.end)) and (label := read_label(noun["noun"])).meaning:
-                yield Entry(label, group[-1].start, Span(*group[-1][:3]), group[-1], is_bare=False)
+                yield Entry(label, group[-1].start, group[-1].span, group[-1], is_bare=False)
                 after = noun.end()
 
     def _groups(self, line: Span) -> list[list[Figure]]:

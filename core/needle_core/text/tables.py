@@ -211,7 +211,7 @@ def _priced(layout: Layout, lines: list[Span]) -> Table | None:
     counts = [_COUNT.match(body.text) for body in bodies]
     rows = []
     for line, body, count in zip(kept, bodies, counts, strict=True):
-        cells = [Span(*figure[:3]) for figure in endings[line][-width:]]
+        cells = [figure.span for figure in endings[line][-width:]]
         has_count = count is not None and (all(counts) or not count[0].strip().isdigit())
         start = body.start + (count.end() if count and has_count else 0)
         name = layout.span(start, cells[0].start, _BETWEEN)

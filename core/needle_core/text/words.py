@@ -77,6 +77,10 @@ def split_identifier(name: str) -> list[str]:
     return _SEPARATORS.sub(" ", _CAMEL_HUMP.sub(" ", name)).split()
 
 
+def in_words(identifier: str) -> str:
+    return " ".join(split_identifier(identifier)).lower()
+
+
 def keywords(text: str) -> list[str]:
     """The stems of a text's content words, with identifiers taken apart."""
     return [stem(word.text) for word in words(_CAMEL_HUMP.sub(" ", text)) if word.is_content]

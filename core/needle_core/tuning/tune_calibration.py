@@ -7,7 +7,7 @@ from pathlib import Path
 
 from needle_core.agent.needle import Needle
 from needle_core.engine.hub.store import calibration_beside
-from needle_core.evaluation.calibration import fit_confidence
+from needle_core.evaluation.calibration import LEAST_THRESHOLD, fit_confidence
 from needle_core.evaluation.examples import Example
 from needle_core.evaluation.report import Report, evaluate
 from needle_core.gates.confidence import save_calibration
@@ -19,7 +19,6 @@ from needle_core.types.calibration import Calibration
 
 # The share of requests on which a wrong call may run unasked, and on which a wrong read-only one may.
 WRONG_ACTS, WRONG_READS = 0.02, 0.05
-LOWEST = 0.5  # The fitted confidence is a chance of being right, and a call that is more likely wrong never runs.
 SURE = 0.9  # Only wrong answers, and not a lack of right ones, put a threshold above this.
 HIGHEST = 0.99
 
@@ -39,22 +38,17 @@ def calibrate(
     save_calibration(prior, file)  # The gates read it from there.
     report = evaluate(Needle(model=model, threads=threads), held, progress=progress)
     save_calibration(calibration := calibrated(report, prior), file)
-    return judged(report, calibration), calibration
+    return report.judged_by(Router(calibration=calibration)), calibration
 
 
 def calibrated(held: Report, prior: Calibration) -> Calibration:
     """Fit the confidence to the held-out answers, starting from the base model's, and then the thresholds."""
     fitted = fit_confidence(held.outcomes, prior)
-    report = judged(held, fitted)
+    report = held.judged_by(Router(calibration=fitted))
     execute_from, read_from = _threshold(report, WRONG_ACTS), _threshold(report, WRONG_READS)
     method = fitted.method | {"wrong_executions": WRONG_ACTS}
     floor = min(fitted.floor, read_from)
     return replace(fitted, execute_from=execute_from, read_from=read_from, floor=floor, method=method)
-
-
-def judged(report: Report, calibration: Calibration) -> Report:
-    router = Router(calibration=calibration)
-    return Report([replace(outcome, decision=router.judge(outcome.proposal)) for outcome in report.outcomes])
 
 
 def _threshold(report: Report, wrong_share: float) -> float:
@@ -67,8 +61,8 @@ def _threshold(report: Report, wrong_share: float) -> float:
     for point in report.curve:
         expected, counted = expected + (1 - point.threshold) * (point.error.whole - counted), point.error.whole
         if point.error.part > allowed:
-            return max(min(threshold, HIGHEST), LOWEST)
+            return max(min(threshold, HIGHEST), LEAST_THRESHOLD)
         if expected > allowed and point.threshold < SURE:
             break
         threshold = math.floor(100 * point.threshold) / 100
-    return max(min(threshold, SURE), LOWEST)
+    return max(min(threshold, SURE), LEAST_THRESHOLD)

@@ -49,6 +49,11 @@ def current_turns(conversation: Conversation) -> tuple[Turn, ...]:
     return conversation.history[max(starts, default=0) :]
 
 
+def earlier_turns(conversation: Conversation) -> tuple[Turn, ...]:
+    """Return the turns from before the request being served."""
+    return conversation.history[: len(conversation.history) - len(current_turns(conversation))]
+
+
 def current_request(conversation: Conversation) -> str:
     """Return the text of the request being served."""
     turns = current_turns(conversation)

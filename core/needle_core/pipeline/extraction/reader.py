@@ -17,7 +17,6 @@ from needle_core.models.model import Model
 from needle_core.pipeline.extraction.excerpts import Excerpt, Sentences
 from needle_core.pipeline.extraction.fields import Field, Found, asking_for, fields_of
 from needle_core.text.layout import Figure, Layout
-from needle_core.text.words import Span
 from needle_core.types.answer import Answer
 from needle_core.types.conversation import Call, Conversation
 from needle_core.types.results import Finding, Proposal
@@ -60,7 +59,7 @@ class Reader:
     def copy(self, field: Field, figure: Figure, unit: str = "") -> Found:
         """Take a figure as a field's value. The gates convert it if the field is in another unit."""
         value = int(figure.value) if figure.value.is_integer() else figure.value
-        found, currency = Found(value, [field.evidence(Span(*figure[:3]))]), re.sub("[^$€£¥₹]", "", figure.text)
+        found, currency = Found(value, [field.evidence(figure.span)]), re.sub("[^$€£¥₹]", "", figure.text)
         if (field, currency, unit) in self._as_stated:
             return found
         answer = Answer((Call(self.tool.name, {field.name: value}),), confidence=1.0)
