@@ -16,6 +16,7 @@ from recipes.smollm2_tools.values import Said
 
 _SLOT = re.compile(r"(?<!\\)\{([A-Za-z_]\w*)\}")
 _FORMAT_HINT = re.compile(r"yyyy|hh:mm|\biso\b|24.h|%Y|\d{4}-\d\d-\d\d|\d\d:\d\d(?! ?[ap]m)", re.IGNORECASE)
+_PLACE = re.compile(r"\b(first|second|third|fourth|last|top|bottom|latest|newest|oldest|recent|former|latter)\b(?!\})")
 _UNSAID = object()
 
 
@@ -59,9 +60,11 @@ class Expansion:
                 self._note_uses(arguments, self.toolset.tools[name]["parameters"])
             self.plain.update(_SLOT.findall(step.request) if step.is_result else ())
         turns: list[Turn] = []
+        by_place = any(len(step.calls) > 1 or _PLACE.search(step.request) for step in dialogue)
         for step in dialogue:
             if step.is_result:
-                turns[-1] = replace(turns[-1], results=self._results(step.request))
+                results = self._results(step.request)
+                turns[-1] = replace(turns[-1], results=results if by_place else tuple(map(self._shuffled, results)))
             query = None if step.is_result else self._request(step.request)
             tools = self.toolset.tools
             turns.append(Turn(query, tuple(Call(n, self._object(a, tools[n]["parameters"])) for n, a in step.calls)))
@@ -89,6 +92,13 @@ class Expansion:
 
     def _results(self, pattern: str) -> tuple[Any, ...]:
         return tuple(json.loads(f"[{_SLOT.sub(lambda slot: json.dumps(self._slot(slot[1]).text)[1:-1], pattern)}]"))
+
+    def _shuffled(self, result: Any) -> Any:
+        """Reorder a result's records, so that the wanted one has to be found by its name."""
+        if isinstance(result, dict):
+            return {key: self._shuffled(item) for key, item in result.items()}
+        is_records = isinstance(result, list) and all(isinstance(item, dict) for item in result)
+        return self.rng.sample(result, len(result)) if is_records else result
 
     def _text(self, pattern: str) -> str:
         text = re.sub(rf"{_SLOT.pattern}|\\([\[\]{{}}()|n])", self._filled, choose(self.rng, pattern))
@@ -132,6 +142,8 @@ class Expansion:
             return values.day(self.rng, self.today)
         if name == "time":
             return values.clock(self.rng)
+        if name == "timeslot":
+            return values.timeslot(self.rng)
         if name == "duration":
             return values.duration(self.rng)
         if name == "timezone":
@@ -174,6 +186,8 @@ class Expansion:
         return text.removeprefix("on ") if name.startswith("date") else text
 
     def _slot_value(self, name: str, schema: Schema) -> Any:
+        if edge := re.fullmatch(r"(timeslot\d?)_(start|end)", name):
+            return self.said[edge[1]].value[edge[2] == "end"] if edge[1] in self.said else _UNSAID
         if name not in self.said:
             return _UNSAID
         value, kind, base = self.said[name].value, schema.get("type"), name.rstrip("0123456789")

@@ -66,7 +66,7 @@ def _faults(toolset: ToolSet, dialogue: list[Step], draws: int) -> dict[int, str
         for name, arguments in step.calls:
             if name not in toolset.tools:
                 return {step.line: f"unknown tool {name}"}
-            for slot in re.findall(r"'\$slot': '(\w+)'", str(arguments)):
+            for slot in re.findall(r"'\$slot': '(timeslot\d?(?=_)|\w+)", str(arguments)):
                 if f"{{{slot}}}" not in requests:
                     return {step.line: f"{{{slot}}} is in a call but not in the request"}
     for seed in range(draws):

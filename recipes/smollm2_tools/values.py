@@ -163,6 +163,22 @@ def clock(rng: Random) -> Said:
     return Said(rng.choice(texts), f"{hour:02}:{minute:02}")
 
 
+def timeslot(rng: Random) -> Said:
+    """Draw a stretch of one day, whose value is its start and its end as HH:MM."""
+    start = 60 * rng.randint(7, 20) + rng.choice((0, 0, 0, 0, 30, 30, 15))
+    length = rng.choice((15, 20, 30, 30, 45, 60, 60, 60, 90, 120, 120, 180))
+    ends = [divmod(minutes, 60) for minutes in (start, start + length)]
+    clocks = [f"{hour:02}:{minute:02}" for hour, minute in ends]
+    first, last = (f"{(hour - 1) % 12 + 1}" + f":{minute:02}" * bool(minute) for hour, minute in ends)
+    early, late = ("pm" if hour >= 12 else "am" for hour, _ in ends)
+    pairs = [clocks, (first + early, last + late), (first + early * (early != late), last + late)]
+    pairs += [(first, last)] * (9 * 60 <= start <= 16 * 60)  # Office hours go without saying.
+    one, other = rng.choice(pairs)
+    lasting = {60: "an hour", 120: "2 hours", 180: "three hours"}.get(length, f"{length} minutes")
+    spans = [f"from {one} to {other}", f"{one} to {other}", f"{one}-{other}", f"from {one} until {other}"]
+    return Said(rng.choice([*spans, *[f"at {rng.choice((first + early, clocks[0]))} for {lasting}"] * 2]), clocks)
+
+
 def duration(rng: Random) -> Said:
     """Draw a length of time, whose value is HH:MM:SS."""
     shapes = ((0, 1, 0),) * 5 + ((1, 0, 0), (1, 1, 0), (0, 0, 1), (0, 1, 1))
