@@ -192,7 +192,7 @@ class Restyling:
         self.nameless = len(draft.tools) == 1 and len(draft.tools[0]["parameters"].get("properties", ())) > 1
         self.nameless = self.nameless and all(turn.calls for turn in draft.turns) and rng.random() < 0.04
         self.wordy, self.lax, self.wide = rng.random() < 0.22, rng.random() < 0.08, rng.random() < 0.14
-        self.untyped, self.unlisted, self.docstrings = rng.random() < 0.06, rng.random() < 0.2, rng.random() < 0.07
+        self.untyped, self.unlisted, self.docstrings = rng.random() < 0.09, rng.random() < 0.2, rng.random() < 0.07
 
     def apply(self) -> None:
         calls = self.draft.calls
@@ -286,6 +286,8 @@ class Restyling:
                 notes.append(choose(rng, "(One of|Options:|Can be|Allowed values are|Either) ") + options)
         elif field.get("format") in _FORMAT_NOTES and rng.random() < 0.5:
             notes.append(choose(rng, _FORMAT_NOTES[field.pop("format")]))
+        elif field.get("format") in _FORMAT_NOTES and rng.random() < 0.2:  # As in Python's `str | datetime`.
+            field["anyOf"] = [{"type": "string"}, {"type": field.pop("type"), "format": field.pop("format")}]
         elif self.wordy and field.get("type") == "string" and copied and key in self.corpus.values:
             notes.append(choose(rng, "(e.g.|For example|Such as|Example:) ") + rng.choice(self.corpus.values[key])[:40])
         if "default" in field and rng.random() < 0.4:

@@ -123,7 +123,7 @@ def _examples(draft: Draft, frame: str) -> Iterator[Example]:
     before, _, after = frame.partition("@")
     text = ("\n" if "\n" in draft.system else " ").join(filter(None, (before.strip(), draft.system, after.strip())))
     # A longer text would be cut, perhaps where the answer stands.
-    system = f"date: {draft.today}; {draft.system if len(text) > SYSTEM_CHARACTERS[2] else text}".removesuffix("; ")
+    system = f"date: {draft.today}; {draft.system if len(text) > SYSTEM_CHARACTERS[3] else text}".removesuffix("; ")
     for index, turn in enumerate(draft.turns):
         if index == len(draft.turns) - 1 or (turn.calls and "results" not in draft.rules):
             conversation = Conversation(turn.query, tuple(draft.turns[:index]), system)

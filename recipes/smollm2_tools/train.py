@@ -33,7 +33,7 @@ from recipes.smollm2_tools.mix import FORCED, Mix, describe, held_out
 
 RANK = 48  # The most that fits 15 MB.
 MAX_TOKENS = 1536
-FAMILY = replace(LLAMA, prompt_version=2)
+FAMILY = replace(LLAMA, prompt_version=3)
 
 
 def encode(vocabulary: Vocabulary, example: Example, family: Family = FAMILY) -> Sample:
@@ -137,7 +137,7 @@ def main(options: argparse.Namespace) -> None:
     trees = DataLoader(stream, None, collate_fn=merge, num_workers=8 if device == "cuda" else 0)
 
     schedule = Schedule(options.steps, options.seconds, options.rate, weight_decay=0.05)
-    checkpoint = Checkpoint(options.out / "checkpoint.safetensors", repr(options), every_seconds=300)
+    checkpoint = Checkpoint(options.out / "checkpoint.safetensors", repr(options), every_seconds=60)
     train(network, lora, trees, schedule, checkpoint, lambda progress: print(progress, flush=True))
     adapter = earlier | lora.quantized()
     write_atomically(options.out / "adapter.safetensors", save(adapter, {"prompt_version": str(FAMILY.prompt_version)}))

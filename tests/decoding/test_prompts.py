@@ -82,12 +82,14 @@ def test_the_compact_form_shows_constraints_and_ends_on_recursion():
     ]
 
 
-@pytest.mark.parametrize(("version", "is_whole"), [(1, False), (2, True)])
-def test_a_model_keeps_the_version_of_the_prompt_that_it_was_trained_on(smollm2, version, is_whole):
+@pytest.mark.parametrize(("version", "is_whole", "kind"), [(1, False, "str"), (2, True, "str"), (3, True, "any")])
+def test_a_model_keeps_the_version_of_the_prompt_that_it_was_trained_on(smollm2, version, is_whole, kind):
     form = format_for(replace(LLAMA, prompt_version=version), smollm2.vocabulary)
     system = " ".join(f"Room {number} has a lamp." for number in range(25))
-    prompt = form.prompt(as_tools([{"name": "go", "parameters": {}}]), Conversation("hi", system=system))
-    assert (system in smollm2.vocabulary.decode(prompt.tokens)) == is_whole
+    tools = as_tools([{"name": "go", "parameters": {"properties": {"city": {}}}}])
+    text = smollm2.vocabulary.decode(form.prompt(tools, Conversation("hi", system=system)).tokens)
+    assert (system in text) == is_whole
+    assert f" city? {kind}" in text
 
 
 def test_a_tokenizer_without_the_markers_is_refused(needle3):

@@ -24,7 +24,7 @@ from needle_core.tools.schemas import branches, child, compact_json, properties,
 from needle_core.types.conversation import Call, Turn
 from needle_core.types.tool import Schema, Tool
 
-SYSTEM_CHARACTERS = {1: 400, 2: 600}  # By the version of the prompt.
+SYSTEM_CHARACTERS = {1: 400, 2: 600, 3: 600}  # By the version of the prompt.
 TOOL_CHARACTERS = 300
 ARGUMENT_CHARACTERS = 160
 MAX_OPTIONS = 160
@@ -35,7 +35,7 @@ _TYPE_NAMES = {"string": "str", "integer": "int", "number": "float", "boolean": 
 # The adapter writes null for a type that it has not learnt. So any other format only stands in for a description, and
 # patterns are left to the grammar.
 _KNOWN_FORMATS = ("date", "time", "date-time")
-# The adapter is unsure of untyped arguments, so it is shown the type that the name's last word suggests.
+# Before version 3, an untyped argument is shown with the type that its name's last word suggests.
 _LIKELY_TYPES = {
     "str": """id name text message body query question input title subject topic to recipient user contact email url
         path file unit currency symbol language city country location address room item expression""",
@@ -67,7 +67,7 @@ class CompactFormat(Format):
         day, text = split_date(system)
         tokens = [markers["<|im_start|>"], *encode("system")]
         for tool in tools:
-            tokens += _tool_tokens(self.vocabulary, tool)
+            tokens += _tool_tokens(self.vocabulary, tool, self.version < 3)
         tokens.append(markers["<file_sep>"])
         pinned = len(tokens)
         tokens += encode(date_fact(day))
@@ -97,16 +97,16 @@ class CompactFormat(Format):
 
 
 @lru_cache(maxsize=4096)
-def tool_text(tool: Tool) -> str:
+def tool_text(tool: Tool, guesses_types: bool = False) -> str:
     """Return one line for a tool and one for each argument, with fields indented under their object."""
     root = tool.parameters
-    lines = islice(_argument_lines(branches(root, root), root, ()), MAX_ARGUMENT_LINES)
+    lines = islice(_argument_lines(branches(root, root), root, (), guesses_types), MAX_ARGUMENT_LINES)
     return "\n".join([_line(tool.name, tool.description, TOOL_CHARACTERS), *lines])
 
 
 @lru_cache(maxsize=4096)
-def _tool_tokens(vocabulary: Vocabulary, tool: Tool) -> list[int]:
-    return vocabulary.encode(f"\n{tool_text(tool)}")
+def _tool_tokens(vocabulary: Vocabulary, tool: Tool, guesses_types: bool) -> list[int]:
+    return vocabulary.encode(f"\n{tool_text(tool, guesses_types)}")
 
 
 def _canonical(value: Any, schema: Any, root: Schema) -> Any:
@@ -119,7 +119,7 @@ def _canonical(value: Any, schema: Any, root: Schema) -> Any:
     return int(value) if isinstance(value, float) and value.is_integer() and abs(value) < 1e15 else value
 
 
-def _argument_lines(objects: list[Schema], root: Schema, parents: tuple[Schema, ...]) -> Iterator[str]:
+def _argument_lines(objects: list[Schema], root: Schema, parents: tuple[Schema, ...], guesses: bool) -> Iterator[str]:
     fields = {key: value for each in objects for key, value in each.get("properties", {}).items()}
     if len(parents) == MAX_NESTING or fields in parents:
         return
@@ -127,14 +127,14 @@ def _argument_lines(objects: list[Schema], root: Schema, parents: tuple[Schema, 
         schema, inner = resolve(field, root), list[Schema]()
         required = any(name in each.get("required", ()) for each in objects)
         kind = _type_text(schema, root, inner, 0)
-        kind = _TYPE_BY_NAME.get(name.rpartition("_")[2], kind) if kind == "any" else kind
+        kind = _TYPE_BY_NAME.get(name.rpartition("_")[2], kind) if guesses and kind == "any" else kind
         head = f"{name}{'' if required else '?'} {kind}"
         if schema.get("default") not in (None, "", [], {}):
             head += f" ={_literal(schema['default']):.40}"
         formats = (option.get("format") for option in branches(schema, root) if option.get("type") == "string")
         description = schema.get("description") or next((f for f in formats if f and f not in _KNOWN_FORMATS), "")
         yield " " * (len(parents) + 1) + _line(head, description, ARGUMENT_CHARACTERS)
-        yield from _argument_lines(inner, root, (*parents, fields))
+        yield from _argument_lines(inner, root, (*parents, fields), guesses)
 
 
 def _type_text(schema: Any, root: Schema, objects: list[Schema], depth: int) -> str:

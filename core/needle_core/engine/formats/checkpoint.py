@@ -24,7 +24,7 @@ from needle_core.types.errors import ModelError
 
 QUANTIZED_FILE = "quantized.safetensors"
 FORMAT = "1"
-LATEST_PROMPT_VERSION = 2
+LATEST_PROMPT_VERSION = 3
 
 _TYPES = {"F32": "<f4", "F16": "<f2", "BF16": "<u2"}
 _KEPT_AS_FLOATS = "embeddings.token_type_embeddings.weight"
