@@ -16,7 +16,7 @@ def catalogue_rows(threads: int) -> Iterator[Row]:
     toy, router = Needle(TOOLS, "smollm2-tools", threads=threads), Router()
     plain = median_of(lambda: [router.decide(toy(request)) for request in REQUESTS], 5) / len(REQUESTS)
     firsts, times = [], {}
-    for name in catalogues.SOURCES:
+    for name in catalogues.PUBLISHED:
         needle = Needle(catalogues.tools(name), "smollm2-tools", threads=threads)
         firsts.append(milliseconds(lambda needle=needle: needle(_WARM_UP)))
         times[name] = [

@@ -7,10 +7,10 @@ from typing import Any
 
 from jsonschema import Draft202012Validator
 
-from benchmarks.catalogues.sources import DEVELOPMENT, SOURCES, TEST, tools
+from benchmarks.catalogues.sources import DEVELOPMENT, FITTING, PUBLISHED, SOURCES, TEST, tools
 from needle_adapters import read_examples
 
-__all__ = ["DEVELOPMENT", "SOURCES", "TEST", "examples", "label_errors", "rows", "tools"]
+__all__ = ["DEVELOPMENT", "FITTING", "PUBLISHED", "SOURCES", "TEST", "examples", "label_errors", "rows", "tools"]
 
 
 def examples(name: str) -> list[Any]:

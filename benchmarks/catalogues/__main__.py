@@ -5,11 +5,11 @@ import sys
 from collections.abc import Sequence
 from typing import Any
 
-from benchmarks.catalogues import DEVELOPMENT, SOURCES, TEST, examples, label_errors
+from benchmarks.catalogues import DEVELOPMENT, FITTING, PUBLISHED, SOURCES, TEST, examples, label_errors
 from needle_adapters import Needle, evaluate
 from needle_core.evaluation.report import Report, share_of
 
-GROUPS = {"development": DEVELOPMENT, "test": TEST, "all": SOURCES}
+GROUPS = {"development": DEVELOPMENT, "test": TEST, "all": PUBLISHED, "fitting": FITTING}
 HEADER = """\
 | Catalogue | Proposed right | Wanted calls executed | Executed or awaiting approval | Wrong executions |
 |---|--:|--:|--:|--:|"""
@@ -31,7 +31,7 @@ def main() -> None:
     parser.add_argument("names", nargs="*", metavar="NAME", help=f"any of: {', '.join([*SOURCES, *GROUPS])}")
     parser.add_argument("--model", default="smollm2-tools")
     parser.add_argument("--limit", type=int, help="only the first so many requests of each catalogue")
-    parser.add_argument("--failures", action="store_true", help="also print the development catalogues' failures")
+    parser.add_argument("--failures", action="store_true", help="also print the failures, except the test half's")
     parser.add_argument("--check", action="store_true", help="only validate the labels against the schemas")
     options = parser.parse_args()
     names = list(dict.fromkeys(name for each in options.names or ["all"] for name in GROUPS.get(each, [each])))
@@ -53,7 +53,7 @@ def main() -> None:
         if outcomes := [each for name in names if name in group for each in reports[name].outcomes]:
             print(table_row(f"**{title}**", outcomes))
     for name in names:
-        if options.failures and name in DEVELOPMENT:
+        if options.failures and name not in TEST:
             for failure in reports[name].failures:
                 print(f"\n{name}, {failure}")
 

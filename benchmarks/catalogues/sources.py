@@ -59,6 +59,10 @@ bases = {
 }
 tools = [create_retriever_tool(RunnableLambda(lambda _: []), name, text) for name, text in bases.items()]
 """
+STOCKS = """
+from llama_index.tools.yahoo_finance import YahooFinanceToolSpec
+tools = YahooFinanceToolSpec().to_tool_list()
+"""
 
 
 @dataclass(frozen=True)
@@ -101,7 +105,23 @@ TEST = {
     "mail": Source("uv", LANGCHAIN_PACKAGES, script=MAIL + LANGCHAIN),
     "research": Source("uv", LLAMAINDEX_PACKAGES, script=RESEARCH + LLAMAINDEX),
 }
-SOURCES = DEVELOPMENT | TEST
+FITTING = {
+    "maps": Source(
+        "npm",
+        ("@modelcontextprotocol/server-google-maps@0.6.2",),
+        ("mcp-server-google-maps",),
+        environment={"GOOGLE_MAPS_API_KEY": "unused"},
+    ),
+    "tavily": Source("npm", ("tavily-mcp@0.2.22",), ("tavily-mcp",), environment={"TAVILY_API_KEY": "unused"}),
+    "obsidian": Source("uv", ("mcp-obsidian==0.2.3",), ("mcp-obsidian",), environment={"OBSIDIAN_API_KEY": "unused"}),
+    "redis": Source("uv", ("redis-mcp-server==0.5.1",), ("redis-mcp-server",)),
+    "stripe": Source(
+        "npm", ("@stripe/mcp@0.2.5",), ("mcp", "--tools=all"), environment={"STRIPE_SECRET_KEY": "unused"}
+    ),
+    "stocks": Source("uv", ("llama-index-tools-yahoo-finance==0.6.0",), script=STOCKS + LLAMAINDEX),
+}
+PUBLISHED = DEVELOPMENT | TEST
+SOURCES = PUBLISHED | FITTING
 
 
 def tools(name: str) -> list[dict[str, Any]]:
