@@ -15,6 +15,7 @@ from recipes.smollm2_tools.signatures import Schema, parameters_of
 from recipes.smollm2_tools.values import code
 
 _SIZES = {1: 13, 2: 11, 3: 15, 4: 14, 5: 24, 6: 9, 7: 6, 8: 7, 10: 1}
+_MOST_UNSERVED = 2
 _PLAIN_TYPES = ("string", "integer", "number")
 _STYLES = (
     "_".join,
@@ -99,6 +100,11 @@ def gather(rng: Random, corpus: Corpus, drafts: Iterable[Draft], count: int) -> 
     """Return one catalogue, and up to `count` of the drafts whose answers are right for it."""
     size, offered, kept = rng.choices(list(_SIZES), list(_SIZES.values()))[0], list[Schema](), list[Draft]()
     for draft in islice(drafts, 4 * count):
+        if not kept and draft.source == "servers" and rng.random() < 0.8:  # A real server fills the shortlist.
+            size = rng.choice((5, 5, 6, 6, 7))
+        # These fit any catalogue, and so would crowd out the rest.
+        if not draft.needed and sum(not each.needed for each in kept) >= _MOST_UNSERVED:
+            continue
         new = [tool for tool in draft.needed if tool not in offered]
         if kept and (len(offered) + len(new) > max(size, len(offered)) or any(draft.turns == d.turns for d in kept)):
             continue

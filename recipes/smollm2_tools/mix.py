@@ -20,25 +20,26 @@ from recipes.smollm2_tools.dialogues import Dialogues
 SHARES = {
     # Templates, by the first word of their files' names.
     "basics": 0.5,
-    "business": 11,
-    "chains": 3.5,
-    "devices": 6,
-    "library": 16,
-    "servers": 17,
-    "slots": 4,
+    "business": 5,
+    "chains": 2,
+    "devices": 3,
+    "functions": 11.5,
+    "library": 7,
+    "servers": 42,
+    "slots": 3,
     # Rows of the public sets.
-    "public": 16,
+    "public": 10,
     # Made by rule.
-    "documents": 3,
-    "homes": 7,
-    "records": 9,
-    "schemas": 2,
-    "searches": 5,
+    "documents": 2,
+    "homes": 5,
+    "records": 5,
+    "schemas": 1,
+    "searches": 3,
 }
 FORCED = "forced"
 
 # Sources that label every stated value, and those whose requests name one job that no other tool of the row does.
-_WRITTEN = {"basics", "business", "chains", "devices", "library", "servers", "schemas"}
+_WRITTEN = {"basics", "business", "chains", "devices", "functions", "library", "servers", "schemas"}
 _ALL_VALUES = {*_WRITTEN, "sgd", "sgd_extract", "e2e_extract", "restaurants8k_extract"}
 _CLEAR_TOOL = {*_WRITTEN, "seal_tools_single", "toolrl", "glaive", "acebench", "ha_intents", "home_llm"}
 _VERBATIM = {"documents", "searches"}  # A changed word would change the answer.
@@ -61,7 +62,7 @@ class Mix:
         }
         self.shares = [shares.get(source, 0) for source in self.sources]
 
-    def draw(self, count: int = 9) -> list[Example]:
+    def draw(self, count: int = 12) -> list[Example]:
         """Return examples with the same tools. Each one's source is followed by its rules, as in `devices+joined`."""
         rng, today = self.rng, date(2024, 1, 1) + timedelta(self.rng.randrange(3000))
         source = rng.choices(list(self.sources.values()), self.shares)[0]
