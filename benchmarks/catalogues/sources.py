@@ -63,6 +63,10 @@ STOCKS = """
 from llama_index.tools.yahoo_finance import YahooFinanceToolSpec
 tools = YahooFinanceToolSpec().to_tool_list()
 """
+FOLDERS = """
+from langchain_community.agent_toolkits import FileManagementToolkit
+tools = FileManagementToolkit(root_dir=".").get_tools()
+"""
 
 
 @dataclass(frozen=True)
@@ -119,6 +123,18 @@ FITTING = {
         "npm", ("@stripe/mcp@0.2.5",), ("mcp", "--tools=all"), environment={"STRIPE_SECRET_KEY": "unused"}
     ),
     "stocks": Source("uv", ("llama-index-tools-yahoo-finance==0.6.0",), script=STOCKS + LLAMAINDEX),
+    "airtable": Source(
+        "npm", ("airtable-mcp-server@1.14.0",), ("airtable-mcp-server",), environment={"AIRTABLE_API_KEY": "unused"}
+    ),
+    "trello": Source(
+        "npm",
+        ("@delorenj/mcp-server-trello@1.8.1",),
+        ("mcp-server-trello",),
+        environment={"TRELLO_API_KEY": "unused", "TRELLO_TOKEN": "unused"},
+    ),
+    "puppeteer": Source("npm", ("@modelcontextprotocol/server-puppeteer@2025.5.12",), ("mcp-server-puppeteer",)),
+    "sqlite": Source("uv", ("mcp-server-sqlite==2025.4.25", "mcp==1.30.0"), ("mcp-server-sqlite",)),
+    "folders": Source("uv", LANGCHAIN_PACKAGES, script=FOLDERS + LANGCHAIN),
 }
 PUBLISHED = DEVELOPMENT | TEST
 SOURCES = PUBLISHED | FITTING
