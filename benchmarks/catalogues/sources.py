@@ -67,6 +67,11 @@ FOLDERS = """
 from langchain_community.agent_toolkits import FileManagementToolkit
 tools = FileManagementToolkit(root_dir=".").get_tools()
 """
+OUTLOOK = """
+from langchain_community import tools as shipped
+names = "SearchEvents", "CreateDraftMessage", "SearchEmails", "SendEvent", "SendMessage"
+tools = [getattr(shipped, "O365" + name).model_construct(account=None) for name in names]  # The toolkit would sign in.
+"""
 
 
 @dataclass(frozen=True)
@@ -135,6 +140,16 @@ FITTING = {
     "puppeteer": Source("npm", ("@modelcontextprotocol/server-puppeteer@2025.5.12",), ("mcp-server-puppeteer",)),
     "sqlite": Source("uv", ("mcp-server-sqlite==2025.4.25", "mcp==1.30.0"), ("mcp-server-sqlite",)),
     "folders": Source("uv", LANGCHAIN_PACKAGES, script=FOLDERS + LANGCHAIN),
+    "word": Source("uv", ("office-word-mcp-server==1.1.11",), ("word_mcp_server",)),
+    "notion": Source("npm", ("@notionhq/notion-mcp-server@2.5.2",), ("notion-mcp-server",)),
+    "jira": Source(
+        "uv",
+        ("mcp-atlassian==0.23.1",),
+        ("mcp-atlassian",),
+        environment={"JIRA_URL": "https://jira.invalid", "JIRA_PERSONAL_TOKEN": "unused", "TOOLSETS": "default"},
+    ),
+    "discord": Source("npm", ("mcp-discord@1.3.4",), ("mcp-discord",)),
+    "outlook": Source("uv", LANGCHAIN_PACKAGES, script=OUTLOOK + LANGCHAIN),
 }
 PUBLISHED = DEVELOPMENT | TEST
 SOURCES = PUBLISHED | FITTING
