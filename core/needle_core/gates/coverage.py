@@ -46,6 +46,7 @@ _IDENTIFIER = re.compile(
     re.ASCII | re.VERBOSE,
 )
 _TRANSLATION = re.compile(r"""(?<=[^\x00-\u024f])['"]? \([A-Za-z ]{1,40}\)""")
+_LINK, _HOST, _FENCE = re.compile(r"\bhttps?://\S+"), re.compile(r"\bhttps?://[^/\s]+(?=/)"), re.compile(r"```\w+\r?\n")
 _DETERMINERS = ("the", "a", "an", "my", "our")
 _PRESENT = ("today", "tonight", "morning", "afternoon", "evening")
 
@@ -125,7 +126,16 @@ class Coverage:
             for at in turns
             if at - 1 in scope.dead or at + 1 in scope.dead or request.is_a(at + 1, "acting", "light_verb", "wishing")
         }
-        return request.matching(self._senses) | (readings - miscounted) | contrasts
+        return request.matching(self._senses) | (readings - miscounted) | contrasts | self._joints
+
+    @cached_property
+    def _joints(self) -> set[int]:
+        """What only frames the values: the x of "375x812", a code fence's language, the host of a link to a thing."""
+        request, held = self.request, self.case.held
+        links = (place for place in request.places(_LINK) if not held.isdisjoint(place))
+        hosts = (host for link in links for host in request.places(_HOST) if host.start == link.start)
+        between = {at + 1 for at in held if at + 2 in held and request.word_at(at + 1) in ("x", "until", "till")}
+        return between.union(*hosts, *request.places(_FENCE))
 
     @cached_property
     def _stated_values(self) -> set[int]:
@@ -143,7 +153,7 @@ class Coverage:
             for index in place
         }
         ids = (place for place in request.places(_IDENTIFIER) if len(in_moments.intersection(place)) < 3)
-        known = request.matching(self._senses) | request.matching(("http", "https", "www"))
+        known = request.matching(self._senses) | request.matching(("http", "https", "www")) | self._joints
         return found | {at for place in (*ids, *request.quotations) for at in request.content(place)} - known
 
     def _moments(self) -> Iterator[range]:

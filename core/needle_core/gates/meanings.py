@@ -44,6 +44,8 @@ def meaning(tool: Tool) -> Meaning:
     described = _described_verb(summary)
     # A name's verb counts if it leads, or is all that there is to go by: `bill_votes` and `enzyme_rate` do no deed.
     named = _first_verb(name if described != "noun" else name[:1])
+    if _is_named_to_fetch(name) and not _opens_with_a_deed(summary):
+        named, described = "asking", "noun"
     changes = (
         described == "acting"
         or named == "acting"
@@ -64,6 +66,21 @@ def meaning(tool: Tool) -> Meaning:
         is_arithmetic=is_arithmetic,
         watches=any(word.is_a("watching") for word in (*name, *summary)),
     )
+
+
+def _is_named_to_fetch(name: tuple[Word, ...]) -> bool:
+    """It starts with a verb such as "list", or has one and no other: `get_order` and `card_list`, not `archive_list`."""
+    verbs = [word for word in name if word.is_a("fetching", "acting", "light_verb")]
+    return bool(verbs) and verbs[0].is_a("fetching") and not any(word.text in ("and", "or") for word in name)
+
+
+def _opens_with_a_deed(summary: tuple[Word, ...]) -> bool:
+    """ "Sends the invoice" does. "Posts by one author" and "Running processes" only say what comes back."""
+    if len(summary) < 2 or summary[0].is_a("asking"):
+        return False
+    kinds = summary[0].classes | verb_classes(summary[0].text)
+    takes_object = summary[1].text in ("a", "an", "the", "all", "every") or kinds & {"risky", "undoing"}
+    return bool(takes_object) and "asking" not in kinds and not summary[0].is_a("neutral")
 
 
 def _first_verb(words: tuple[Word, ...]) -> str:

@@ -16,6 +16,7 @@ from needle_core.types.tool import Schema
 MISCOPIED = 0.8  # How alike a value and an entry's id must be for one to be a slip in copying the other.
 
 _KINDS = frozenset({"domain", "type", "kind", "class"})
+_NUMBERING = frozenset(keywords("number index handle uid pid iid"))  # A whole number under such a name is an id.
 
 Outcome = Literal["grounded", "replace", "ambiguous", "unnamed"]
 _BEST_FIRST: tuple[Outcome, ...] = ("grounded", "replace", "ambiguous", "unnamed")
@@ -60,6 +61,8 @@ class _Slot:
         self.request, self.value, self.text = request, value, str(value)
         self.name = keywords(argument)
         self.described = {*self.name, *keywords(f"{schema.get('format', '')} {schema.get('description', '')}")}
+        if isinstance(value, int) and not _NUMBERING.isdisjoint(self.name[-1:]):
+            self.described.add("id")
         self.is_stated = _spelling(self.text) in _spelling(request)
 
     def judge(self, listing: Listing, named: list[Mention]) -> RecordMatch | None:

@@ -96,8 +96,8 @@ def resolve_moments(case: Case, call: TracedCall, value: Value) -> str | None:
             case.extracting or sum(each.slot.is_date for each in call.values) == 1
         )
         day = moments.stated_instead(None, slot, request, claimed) if is_only_place else None
-        is_live = case.extracting or all(place.start in scope_of(case).live for place, _ in request.dates)
-        return day.isoformat() if day and is_live and len(slot.path) == 1 else None
+        is_free = case.extracting or all(place.start in scope_of(case).live - case.held for place, _ in request.dates)
+        return day.isoformat() if day and is_free and len(slot.path) == 1 else None
     text = value.value
     for part in moments.parts(text):
         right = moments.stated_instead(part, slot, request, claimed)
@@ -293,7 +293,7 @@ def _quoted(text: str, start: int, end: int) -> str:
         re.search(r"[^\"“‘'`\w]*\Z", text[max(start - 9, 0) : start]),
         re.match(r"[^\"”’'`\w]*", text[end : end + 9]),
     )
-    return f"{before and before[0]}{text[start:end]}{after and after[0]}"
+    return f"{before and before[0]}{text[start:end]}{after and after[0]}".strip("\r\n")
 
 
 def _is_miscopied(value: str, request: str) -> bool:

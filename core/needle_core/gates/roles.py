@@ -79,6 +79,8 @@ def _share_words(one: Value, other: Value, request: Passage) -> bool:
     """Free text may repeat another value, unless that is all it has: "text Ann" is no text to send to Ann."""
     if len(one.places) > 1 or len(other.places) > 1 or one.indices.isdisjoint(other.indices):
         return False
+    if one.record and other.record and one.value != other.value:  # Two fields of the entry that the words name.
+        return False
     are_names = all(
         each.is_text and each.slot.takes_name and each.is_exact and not each.record for each in (one, other)
     )

@@ -17,7 +17,7 @@ from needle_core.types.results import Finding, Kind
 MAX_CUES = 50
 WORDS_TO_QUOTATION = 4  # From "said" to what was said.
 _FORBIDS = re.compile(r"(?i)\W*(?:please\s+)?(?:do\s+not|don['’]?t|never|no\s+need)\b")
-_DICTATING = ("saying", "says", "reads", "asking", "telling")
+_DICTATING = ("saying", "says", "reads", "asking", "telling", "the")
 _RECURRING = frozenset(map(stem, ("daily", "repeat", "recurring", "recurrence", "cron", "schedule", "frequency")))
 _OPEN_QUESTIONS = ("what", "whats", "how", "which")  # These want an answer that only a look-up can give.
 _MESSAGES: dict[Kind | None, str] = {
@@ -164,9 +164,14 @@ class Scope:
             case "correction" | "retraction":  # There is nothing to take back.
                 return not request.content(range(max(trigger.start - 40, 0), trigger.start))
             case "report":  # "Text Ann saying..."
+                before = range(request.sentence_of(clause.start).start, trigger.start) if not before else before
                 is_commanded = before and mood(request, before) != "statement" and not request.has(before, "subject")
                 is_dictated = not self.in_values.isdisjoint(range(trigger.stop, trigger.stop + WORDS_TO_QUOTATION))
-                return bool(word in _DICTATING and is_dictated and is_commanded and len(before) > 1)
+                is_commanded = is_commanded and len(before) > (word != "the")  # "Run the command..."
+                asks_what = any(request.word_at(at) in ("what", "whats") for at in before)
+                return bool(word in _DICTATING and is_dictated and is_commanded) or (
+                    asks_what and all(each.looks_up for each in meanings)
+                )
             case "negation" | "exclusion" if any(
                 each.indices.intersection(after) and any(word.is_a("denying", "negator") for word in each.slot.name)
                 for each in self.case.values

@@ -41,6 +41,11 @@ class Sources:
     def listings(self) -> list[Listing]:
         return list(listings_of(self.conversation))
 
+    def was_passed(self, argument: str, value: object) -> bool:
+        """Whether an earlier call gave this argument the same value, which therefore needs no mending."""
+        earlier = (call.arguments for turn in self.conversation.history for call in turn.calls)
+        return any(isinstance(each, dict) and each.get(argument) == value for each in earlier)
+
     def passage(self, text: str, source: Source) -> Passage:
         return (_cached_passage if 100 < len(text) < 20_000 else Passage)(text, source, *self._reading)
 

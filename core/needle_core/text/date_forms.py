@@ -41,7 +41,7 @@ BARE_DAY = _form(rf"\b{_DAY}")
 DAY_OF_MONTH = _form(rf"""
     (?: (?<=the[ ]) | (?<=on[ ]) | \b(?=\d\d?\w\w[ ]of) ) (?P<day>\d\d?) (?:st|nd|rd|th)
     (?: \s+(?:of\s+)?(?:the\s+)?(?:(?P<which>{_WHICH})\s+)?month\b
-      | (?=\s*(?:[.,?!] | $ | (?:at|to|and|for|from|in|until|till|please|with|around|by)\b)) )""")
+      | (?=\s*(?:[.,?!] | $ | (?:at|to|and|for|from|in|until|till|please|with|around|by|so|but|because)\b)) )""")
 FIXED_DAY = _either(FIXED_DAYS)
 NEAR_DAY = _either(NEAR_DAYS)
 WEEKDAY = _form(rf"""

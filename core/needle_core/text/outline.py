@@ -21,6 +21,7 @@ _PAIR = re.compile(rf"(?P<key>[#@]?{_LABEL})(?::(?:\s+|$)|\s*=\s*)(?P<value>.*)"
 _NEXT_PAIR = re.compile(rf"[,;]\s+(?={_LABEL}(?:: |=))|\s(?=\w+=)")
 _PARTS = re.compile(r"\s+(?:[-–—|]|->|=>|→)\s+|\t|(?:^|\s)[(\[<]|[)\]>](?:[:,]?\s|$)")
 _TAG = re.compile(r"\[([A-Z]+)\]\s+(.+)")
+_NUMBERED = re.compile(r"(?:#|[A-Z]?ID |(?=\d+(?:: | {2})))(\d+)[:|\s]+(.+)")
 _RULE = re.compile(r"[\s|:+=-]+")
 _GAP = re.compile(r"\s{2,}|\t")
 _CSV_HEADING = re.compile(r"[A-Za-z_]+(?:,[A-Za-z_]+)+")
@@ -73,13 +74,15 @@ def groups_in(text: str, *, plain_lines: bool) -> Iterator[Group]:
 
 
 def fields_of_line(text: str) -> list[Field]:
-    """Read `Ana (id: 7)`, `Ana - ana@example.com`, `name: Ana, id: 7` or `[FILE] notes.md`."""
+    """Read `Ana (id: 7)`, `Ana - ana@example.com`, `name: Ana, id: 7`, `#7 Ana` or `[FILE] notes.md`."""
     text = text[:MAX_LINE_CHARACTERS].replace("**", "")
     if tagged := _TAG.fullmatch(text):
         return [Field("type", tagged[1]), Field("", tagged[2])]
+    number, text = numbered.groups() if (numbered := _NUMBERED.fullmatch(text)) else ("", text)
     parts = (part.strip() for piece in _PARTS.split(text) for part in _NEXT_PAIR.split(piece))
     pairs = [(part, _PAIR.fullmatch(part)) for part in parts if part]
-    return [Field(pair["key"], _bare(pair["value"])) if pair else Field("", _bare(part)) for part, pair in pairs]
+    fields = [Field(pair["key"], _bare(pair["value"])) if pair else Field("", _bare(part)) for part, pair in pairs]
+    return [Field("id", number), *fields] if number else fields
 
 
 def _nested(text: str) -> list[_Line]:

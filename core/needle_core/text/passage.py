@@ -4,7 +4,7 @@ import re
 from bisect import bisect_left, bisect_right
 from collections import defaultdict
 from collections.abc import Iterable
-from datetime import date, time
+from datetime import date, time, timedelta
 from functools import cached_property
 from itertools import accumulate
 from operator import attrgetter
@@ -16,6 +16,9 @@ from needle_core.text.quantities import Quantity, read_quantities, with_digits
 from needle_core.text.times import read_times
 from needle_core.text.words import Word
 from needle_core.types.results import Source
+
+_SECONDS = {"hour": 3600, "minute": 60, "second": 1}
+_LONGEST_SECONDS = 1e9
 
 
 class Passage:
@@ -43,6 +46,15 @@ class Passage:
     @cached_property
     def quantities(self) -> list[tuple[range, Quantity]]:
         return self._placed(read_quantities(self._digits[0]))
+
+    @cached_property
+    def durations(self) -> list[tuple[range, timedelta]]:
+        """Those in hours, minutes or seconds. The parts of "1 hour 30 minutes" are not listed beside the whole."""
+        stated = [(place, each) for place, each in self.quantities if each.unit in _SECONDS]
+        parts = {at for place, _ in stated if len(place) > 3 for at in place}
+        wholes = ((place, each) for place, each in stated if len(place) > 3 or place.start not in parts)
+        lengths = ((place, each.values[0] * _SECONDS[str(each.unit)]) for place, each in wholes)
+        return [(place, timedelta(seconds=seconds)) for place, seconds in lengths if 0 < seconds < _LONGEST_SECONDS]
 
     @cached_property
     def dates(self) -> list[tuple[range, Moment[date]]]:

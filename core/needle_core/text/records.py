@@ -19,6 +19,7 @@ SENTENCE_WORDS = 7
 _NAME_KEYS = frozenset({"name", "names", "alias", "aliases", "title", "label", "subject", "summary", "username"})
 _ID_KEYS = frozenset({"id", "uid", "uuid", "key", "ref", "sku"})
 _ADDED_DATE = re.compile(r"\A(date: \S+ \w+;) ")
+_FOLDER = re.compile(r"(?i)^(?:dir|directory|folder)?_?path$|^dir(?:ectory)?$")
 _JSON_LIST = re.compile(r'\[\s*\{\s*"')
 _SHAPES = {
     "email": re.compile(r"[^@\s]+@[^@\s]+\.\w+"),
@@ -41,8 +42,9 @@ def listings_of(conversation: Conversation) -> tuple[Listing, ...]:
 
 def read_result(result: object, call: Call) -> list[Listing]:
     """Return the lists in what a call returned."""
-    arguments = call.arguments.values() if isinstance(call.arguments, dict) else ()
-    folders = [value for value in arguments if isinstance(value, str) and shape_of(value) == "path"]
+    arguments = call.arguments if isinstance(call.arguments, dict) else {}
+    texts = ((key, value) for key, value in arguments.items() if isinstance(value, str) and value not in ("", "."))
+    folders = [value for key, value in texts if shape_of(value) == "path" or _FOLDER.search(key)]
     return [
         Listing(
             tuple(_inside(folders[0], record) for record in each.records) if len(folders) == 1 else each.records,
@@ -213,7 +215,7 @@ def _keys_as_names(records: list[Record]) -> tuple[Record, ...]:
 def _inside(folder: str, record: Record) -> Record:
     """Give an entry of a folder's listing its whole path."""
     names = names_of(record)
-    if not names or any(shape_of(value) == "path" for _, value in record.fields):
+    if not names or any(shape_of(value) == "path" or value.startswith(f"{folder}/") for _, value in record.fields):
         return record
     separator = "\\" if "\\" in folder else "/"
     return replace(record, fields=(*record.fields, Field("path", folder.rstrip(separator) + separator + names[0])))

@@ -11,7 +11,7 @@ _TIME = re.compile(
       | (?P<half>half\s+) )?
     (?: (?P<named>noon|midday|midnight)
       | (?P<hour>2[0-4]|[01]?\d)
-        (?: (?P<mark>[:.h]|\s+(?:oh\s+)?|) (?P<minute>[0-5]\d|(?<=oh[ ])\d) (?::(?P<second>[0-5]\d))? )? )
+        (?: (?P<mark>[:.h]|\s+(?:oh\s+)?|) (?P<minute>[0-5]\d|(?<=oh[ ])\d) (?:(?<=:\d\d):(?P<second>[0-5]\d))? )? )
     (?!\d|[.,:]\d)
     (?P<clock>\s*o['’"]?\s?clock)?
     (?: \s*(?P<meridiem>[ap])(?:\.\s?)?m\b\.?

@@ -18,7 +18,11 @@ _SENTENCE_BREAK = re.compile(rf"(?:{_TITLES}\.|[!?;…]|\.\.+)[\"”']?(?=\s|$)|
 _CLAUSE_BREAK = re.compile(
     rf"{_SENTENCE_BREAK.pattern}|[,:](?=\s)|\s[-–]+\s|—|\s(?=(?i:and|but|then|plus|also|as well as|because|&)\s)"
 )
-_QUOTATION = re.compile(r"\"[^\"]+\"|“[^“”]+”|`[^`]+`|(?<!\w)['‘](?:[^'‘’]|(?<=\w)['’](?=\w))+['’](?!\w)")
+_QUOTATION = re.compile(
+    r"""```[\w+-]{0,20} (?P<fenced>\r?\n [^`]+ ```)  # The name of its language is no part of it.
+      | "[^"]+" | “[^“”]+” | `[^`]+` | (?<!\w)['‘] (?:[^'‘’]|(?<=\w)['’](?=\w))+ ['’](?!\w)""",
+    re.VERBOSE,
+)
 
 
 class Span(NamedTuple):
@@ -101,7 +105,7 @@ def quotations(text: str) -> list[Span]:
     found = list(_QUOTATION.finditer(text))
     if len(found) == 1 and not _WORD.search(text[: found[0].start()] + text[found[0].end() :]):
         found = list(_QUOTATION.finditer(text, found[0].start() + 1, found[0].end() - 1))
-    return [Span(match[0], *match.span()) for match in found]
+    return [Span(match[match.lastgroup or 0], *match.span(match.lastgroup or 0)) for match in found]
 
 
 def clauses(text: str) -> list[Span]:

@@ -150,8 +150,8 @@ def _may_be_known(value: Value, case: Case) -> bool:
 
 def _needed_shape(value: Value, case: Case) -> str:
     request, slot, place = case.request, value.slot, value.places[0]
-    if (shape := strings.shape_of(slot)) and not shape.pattern.search(value.value):
-        return shape.name
+    if shape := strings.shape_of(slot):
+        return "" if shape.pattern.search(value.value) else shape.name
     if request.word_at(place.start - 1) == "id" or any(place.start in each for each in request.quotations):
         return ""
     if slot.is_for("identifier") and "name" not in slot.description.lower() and _WORDS.fullmatch(value.value):

@@ -1,8 +1,10 @@
 """Days and times, and the right one when the model miscounted."""
 
 import re
+from collections.abc import Iterator
 from contextlib import suppress
-from datetime import date, time
+from dataclasses import replace
+from datetime import date, datetime, time
 from typing import Any
 
 from needle_core.gates.grounding.support import Support
@@ -98,9 +100,18 @@ def _readings(moment: Moment[Any]) -> list[Part]:
     return [value.replace(second=0) if isinstance(value, time) else value for value in moment.values]
 
 
+def _ends(passage: Passage) -> Iterator[Placed]:
+    """When something ends that is "at 9:30 for 45 minutes". The words for it are those of its length."""
+    starts = [moment for _, moment in passage.times if not moment.is_period]
+    for place, length in passage.durations if len(starts) == 1 else ():
+        ends = (datetime.combine(passage.today, start) + length for start in starts[0].values)
+        yield place, replace(starts[0], values=tuple(end.time() for end in ends if end.date() == passage.today))
+
+
 def _fitting(part: Part, slot: Slot, passage: Passage) -> list[Placed]:
     if isinstance(part, time):
-        return [placed for placed in passage.times if part in _readings(placed[1])]
+        stated = [*passage.times, *(_ends(passage) if any(word.is_a("ending") for word in slot.name) else ())]
+        return [placed for placed in stated if part in _readings(placed[1])]
     # A question about "March 3" may well mean the one just gone.
     may_be_past = meaning(slot.tool).looks_up and part.year == passage.today.year
     return [

@@ -1,6 +1,7 @@
 """Text. Ids and names must be there as written; free text needs only most of its words."""
 
 import re
+from datetime import timedelta
 from typing import NamedTuple
 
 from needle_core.gates.grounding.numbers import find_number
@@ -13,7 +14,11 @@ from needle_core.text.words import Word, name_words, senses_of, words
 _LITERAL = re.compile(r"@|://|^[~.]?/|^\S+\.[A-Za-z]{1,4}$")  # Addresses and paths, where punctuation matters.
 _NUMERAL = re.compile(r"-?(?!0\d)\d{1,15}(\.\d+)?")
 _DIALLED = re.compile(r"[\d\s()+-]{7,24}")
-_DURATION = re.compile(r"(\d+):(\d\d):(\d\d)")
+_PARTS = ("hours", "minutes", "seconds")
+_DURATIONS = (  # As in "01:30:00", "1h30m" and "PT90M".
+    re.compile(r"(\d{1,6}):(\d\d):(\d\d)"),
+    re.compile(r"(?i)(?:PT)?(?=\d)(?:(\d{1,6})h ?)?(?:(\d{1,6})m ?)?(?:(\d{1,6})s)?"),
+)
 
 
 class Shape(NamedTuple):
@@ -39,7 +44,7 @@ SHAPES = tuple(
 def find_string(value: str, slot: Slot, passage: Passage) -> Support | None:
     if _LITERAL.search(value) and not slot.is_for("free_text"):
         literal = re.escape(re.sub(r"^https?://", "", value))
-        places = passage.places(re.compile(rf"(?<!\w){literal}(?!\w)", re.IGNORECASE))
+        places = passage.places(re.compile(rf"(?<!\w)(?:https?://)?{literal}(?!\w)", re.IGNORECASE))
         if places or " " not in value:
             return Support.at(passage, places)
     if any(mark in value and mark not in passage.text for mark in "{}<>"):
@@ -62,11 +67,10 @@ def find_string(value: str, slot: Slot, passage: Passage) -> Support | None:
 
 
 def find_duration(value: str, passage: Passage) -> Support | None:
-    """ "10 minutes", for an argument that wants HH:MM:SS."""
-    match, sizes = _DURATION.fullmatch(value), {"hour": 3600, "minute": 60, "second": 1}
-    seconds = match and sum(int(part) * size for part, size in zip(match.groups(), sizes.values(), strict=True))
-    stated = (pair for pair in passage.quantities if pair[1].unit in sizes)
-    return Support.at(passage, [place for place, each in stated if each.values[0] * sizes[str(each.unit)] == seconds])
+    """ "90 minutes", for an argument that wants it written in another way."""
+    match = next(filter(None, (pattern.fullmatch(value) for pattern in _DURATIONS)), None)
+    length = match and timedelta(**{unit: int(part or 0) for unit, part in zip(_PARTS, match.groups(), strict=True)})
+    return Support.at(passage, [place for place, each in passage.durations if each == length])
 
 
 def shape_of(slot: Slot) -> Shape | None:

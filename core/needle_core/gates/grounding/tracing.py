@@ -14,7 +14,7 @@ from needle_core.gates.slots import Slot, slot_at
 from needle_core.gates.sources import Sources
 from needle_core.gates.taught import find_taught
 from needle_core.text.passage import Passage
-from needle_core.text.words import words
+from needle_core.text.words import name_words, words
 from needle_core.types.calibration import Taught
 from needle_core.types.conversation import Call
 from needle_core.types.tool import Tool
@@ -22,7 +22,8 @@ from needle_core.types.tool import Tool
 # "Partly" is for a value of several parts, such as "Paris, France", of which only some are found.
 Ground = Literal["words", "default", "partly", "none", "empty"]
 
-_SEPARATORS = re.compile(r"\s*[,/\\;:]\s*|(?<=[a-z]{3})\.(?=[a-z_]{5})")
+_COMMAS = re.compile(r"\s*[,;]\s*")
+_SEPARATORS = re.compile(r"\s*[,/\\;:!]\s*|\*+\.?|(?<=[a-z]{3})\.(?=[a-z_]{5})")
 ZONE = re.compile(r"(?:Africa|America|Asia|Atlantic|Australia|Europe|Indian|Pacific)/")
 
 
@@ -57,6 +58,11 @@ class Value:
     def is_choice(self) -> bool:
         return isinstance(self.value, bool | str) and self.slot.offers(self.value)
 
+    @property
+    def is_named(self) -> bool:
+        """Whether it is an option that has words, and so no flag."""
+        return self.is_choice and isinstance(self.value, str) and bool(name_words(self.value))
+
     @cached_property
     def is_text(self) -> bool:
         return isinstance(self.value, str) and not self.is_choice and not moments.parts(self.value)
@@ -73,7 +79,11 @@ class TracedCall:
 
     @cached_property
     def meaning(self) -> Meaning:
-        return meaning(self.tool)
+        """The tool's. One with many operations only looks up when it is given one such as `list`."""
+        own = meaning(self.tool)
+        chosen = [name_words(each.value) for each in self.values if each.slot.is_for("selector") and each.is_named]
+        fetches = chosen and all(each[0].is_a("fetching") or each[0].text == "status" for each in chosen)
+        return replace(own, acts=False, looks_up=True) if fetches and self.tool.effect != "destroys" else own
 
     @cached_property
     def stated(self) -> list[Value]:
@@ -130,7 +140,7 @@ class Tracer:
         for passage in [sources.request, *sources.said[:1]] if is_listed else ():
             schema = slot.branches[0] | {"description": slot.description}
             match = match_record(passage.text, sources.listings, slot.key, schema, value)
-            if match is None:
+            if match is None or (match.outcome == "replace" and sources.was_passed(slot.key, value)):
                 break
             if match.outcome == "unnamed":
                 unnamed = Value(slot, value, "none", record=match)
@@ -153,9 +163,10 @@ class Tracer:
                 return self._of(slot, value, wanted if all(wanted) else [None])
         find = options.find_option if slot.offers(value) else strings.find_string
         whole = self._find(partial(find, value, slot)) or strings.find_duration(value, self.sources.request)
-        # As in "Asia/Tokyo", "41,42", or a file in a folder that the system text gives.
-        pieces = [piece for piece in _SEPARATORS.split(ZONE.sub("", value)) if words(piece)]
-        if whole or pieces in ([value], []) or slot.offers(value) or moments.parts(value) or "@" in value:
+        # As in "Asia/Tokyo", "41,42", "*.pdf", or a file in a folder that the system text gives.
+        separators = _COMMAS if "@" in value else _SEPARATORS
+        pieces = [piece for piece in separators.split(ZONE.sub("", value)) if words(piece)]
+        if whole or pieces in ([value], []) or slot.offers(value) or moments.parts(value):
             return self._of(slot, value, [whole])
         found_pieces = [self._find(partial(strings.find_string, piece, slot)) for piece in pieces]
         return self._of(slot, value, [each and replace(each, is_exact=False) for each in found_pieces])
