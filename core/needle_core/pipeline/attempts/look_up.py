@@ -4,11 +4,11 @@ from dataclasses import replace
 
 from needle_core.decoding.tape import Feeding
 from needle_core.pipeline.attempts.case import CLOSE, RELATED, Case, is_sound
-from needle_core.text.records import last_word, shape_of
-from needle_core.text.words import name_words, senses_of, words
+from needle_core.text.records import last_word, listings_of, shape_of
+from needle_core.text.words import keywords, name_words, senses_of, words
 from needle_core.tools.roles import fetches, providers, required_arguments
 from needle_core.tools.schemas import compact_json
-from needle_core.types.conversation import Call, current_turns
+from needle_core.types.conversation import Call, Conversation, current_turns
 from needle_core.types.results import Proposal
 from needle_core.types.tool import Tool
 
@@ -23,7 +23,7 @@ def look_up(case: Case, proposal: Proposal) -> Proposal | None:
     earlier = [call for turn in case.conversation.history for call in turn.calls]
     unused = [tool for tool in case.tools if all(call.name != tool.name for call in earlier)]
     for tool, argument in _lacking(case, proposal):
-        is_known = any(argument in call.arguments for call in earlier)
+        is_known = any(argument in call.arguments for call in earlier) or _is_listed(argument, case.conversation)
         for provider in () if is_known else providers(argument, (each for each in unused if each != tool))[:1]:
             step = _step(case, provider, _subject(case, tool, argument))
             if step.calls and all(finding.kind in WAITING for finding in step.findings):
@@ -49,6 +49,13 @@ def after_look_up(case: Case) -> Feeding[Proposal | None]:
         if is_sound(second) and _uses_a_result(case, second):
             return second
     return None
+
+
+def _is_listed(argument: str, conversation: Conversation) -> bool:
+    """Whether the system text or a result already speaks of the things that an id is for."""
+    *kind, last = keywords(argument) or [""]
+    titles = (listing.title for listing in listings_of(conversation))
+    return last == "id" and not set(kind).isdisjoint(keywords(" ".join([conversation.system, *titles])))
 
 
 def _uses_a_result(case: Case, proposal: Proposal) -> bool:

@@ -49,11 +49,12 @@ def _is_called_for(case: Case, best: Tool, fits: dict[Tool, float]) -> bool:
         # The encoder knows subjects better than the decoder, which looks for a tool that takes the values.
         return was_searching and best not in case.chosen and bool(case.answer.tool_scores)
     if was_searching and case.first.calls:
-        return True
+        return _asks(case.request)
     is_for_another = any(fit > max(fits[best], RELATED) for tool, fit in case.fits.items() if tool not in fits)
-    # A lone search tool may hold anything. Several were described to tell them apart, so one should fit.
+    # A lone search tool may hold anything. Several were described to tell them apart, and a large catalogue's is for
+    # that catalogue's own things, so it should fit.
     is_refused = not case.chosen and (case.answer.confidence or 0) >= SURE
-    is_a_guess = len(fits) > 1 and fits[best] < (MODELS_VOTE if is_refused else FIT_SPREAD)
+    is_a_guess = (len(fits) > 1 or bool(case.answer.shortlist)) and fits[best] < (MODELS_VOTE if is_refused else FIT_SPREAD)
     return not is_for_another and not is_a_guess and (_asks(case.request) or _is_a_topic(case.request, fits[best]))
 
 
