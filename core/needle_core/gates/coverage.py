@@ -66,6 +66,7 @@ class Coverage:
         rest.difference_update(*map(self.scope.listed, self.scope.stretches))
         # "Find" asks nothing of a tool that only acts.
         idle = ("neutral", "light_verb", "wishing", *["asking"] * (not all(call.meaning.acts for call in case.serving)))
+        idle += ("viewing",) * all(call.meaning.looks_up for call in case.serving)
         plain = {
             at
             for at in rest - self._explained
@@ -126,7 +127,10 @@ class Coverage:
             for at in turns
             if at - 1 in scope.dead or at + 1 in scope.dead or request.is_a(at + 1, "acting", "light_verb", "wishing")
         }
-        return request.matching(self._senses) | (readings - miscounted) | contrasts | self._joints
+        # "Only" adds nothing to a value that narrows the call by being there.
+        optional = {at for value in self.values if not value.slot.is_required for at in value.indices}
+        limits = {at for at in request.matching([stem("only")]) if not optional.isdisjoint(range(at - 1, at + 4))}
+        return request.matching(self._senses) | (readings - miscounted) | contrasts | limits | self._joints
 
     @cached_property
     def _joints(self) -> set[int]:

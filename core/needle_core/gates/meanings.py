@@ -7,6 +7,7 @@ from functools import lru_cache
 from needle_core.text.lexicon import Senses, stem, verb_classes
 from needle_core.text.passage import Passage
 from needle_core.text.words import Word, name_words, senses_of, sentences
+from needle_core.tools.roles import is_named_to_fetch
 from needle_core.tools.schemas import subschemas
 from needle_core.types.tool import Tool
 
@@ -44,7 +45,7 @@ def meaning(tool: Tool) -> Meaning:
     described = _described_verb(summary)
     # A name's verb counts if it leads, or is all that there is to go by: `bill_votes` and `enzyme_rate` do no deed.
     named = _first_verb(name if described != "noun" else name[:1])
-    if _is_named_to_fetch(name) and not _opens_with_a_deed(summary):
+    if is_named_to_fetch(tool) and not _opens_with_a_deed(summary):
         named, described = "asking", "noun"
     changes = (
         described == "acting"
@@ -66,12 +67,6 @@ def meaning(tool: Tool) -> Meaning:
         is_arithmetic=is_arithmetic,
         watches=any(word.is_a("watching") for word in (*name, *summary)),
     )
-
-
-def _is_named_to_fetch(name: tuple[Word, ...]) -> bool:
-    """It starts with a verb such as "list", or has one and no other: `get_order` and `card_list`, not `archive_list`."""
-    verbs = [word for word in name if word.is_a("fetching", "acting", "light_verb")]
-    return bool(verbs) and verbs[0].is_a("fetching") and not any(word.text in ("and", "or") for word in name)
 
 
 def _opens_with_a_deed(summary: tuple[Word, ...]) -> bool:

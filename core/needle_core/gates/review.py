@@ -2,7 +2,6 @@
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
 
-from needle_core.gates import repairs
 from needle_core.gates.case import Case
 from needle_core.gates.confidence import calibration_of
 from needle_core.gates.continuity import check_borrowing, check_completion
@@ -11,6 +10,8 @@ from needle_core.gates.form import check_form
 from needle_core.gates.grounding.checks import check_amounts, check_grounds, check_ranges, check_shapes, check_wholes
 from needle_core.gates.grounding.tracing import Tracer, Value
 from needle_core.gates.opposites import check_deeds, check_opposites, check_twins
+from needle_core.gates.repairs import REPAIRS, VALUE_REPAIRS
+from needle_core.gates.repairs.edits import repaired
 from needle_core.gates.roles import check_pairing, check_roles, check_swallowed
 from needle_core.gates.scope import check_exclusions, check_mood, check_scope
 from needle_core.gates.signals import signals_of
@@ -41,24 +42,7 @@ def check_decoding(case: Case) -> Iterator[Finding]:
         yield Finding("unseen", message)
 
 
-# A text to extract from is data, so only its values are repaired and checked.
-VALUE_REPAIRS = (
-    repairs.use_records,
-    repairs.resolve_moments,
-    repairs.convert_units,
-    repairs.follow_choices,
-    repairs.complete_copies,
-    repairs.split_names,
-    repairs.drop_baseless,
-)
-REPAIRS = (
-    repairs.drop_ruled_out,
-    repairs.follow_verb,
-    *VALUE_REPAIRS,
-    repairs.qualify_names,
-    repairs.narrow_by_choices,
-    repairs.drop_repeats,
-)
+# A text to extract from is data, so only its values are checked.
 VALUE_CHECKS: tuple[Check, ...] = (check_grounds, check_decoding)
 # A decision gives the first finding as its cause, so the most telling checks come first.
 CHECKS: tuple[Check, ...] = (
@@ -92,7 +76,7 @@ def review(
     tracer = Tracer(Sources(conversation), calibration.taught, extracting)
     case = Case(answer, answer.calls, by_name, tracer, model.family)
     unreadable = [call for call in answer.calls if call.name not in by_name or not isinstance(call.arguments, dict)]
-    case, made = repairs.repaired(case, VALUE_REPAIRS if extracting else REPAIRS)
+    case, made = repaired(case, VALUE_REPAIRS if extracting else REPAIRS)
     is_unread = answer.lost_tokens and not answer.calls  # Too long for the model, so not worth reading here.
     findings = [finding for check in (VALUE_CHECKS if extracting or is_unread else CHECKS) for finding in check(case)]
     faults = {call: check_form([call.call], [call.tool]) for call in case.calls}

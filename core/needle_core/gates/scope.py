@@ -164,7 +164,7 @@ class Scope:
             case "correction" | "retraction":  # There is nothing to take back.
                 return not request.content(range(max(trigger.start - 40, 0), trigger.start))
             case "report":  # "Text Ann saying..."
-                before = range(request.sentence_of(clause.start).start, trigger.start) if not before else before
+                before = before or range(request.sentence_of(clause.start).start, trigger.start)
                 is_commanded = before and mood(request, before) != "statement" and not request.has(before, "subject")
                 is_dictated = not self.in_values.isdisjoint(range(trigger.stop, trigger.stop + WORDS_TO_QUOTATION))
                 is_commanded = is_commanded and len(before) > (word != "the")  # "Run the command..."

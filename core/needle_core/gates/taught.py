@@ -11,8 +11,9 @@ from datetime import date
 
 from needle_core.gates.grounding.support import Support
 from needle_core.gates.slots import Slot, slot_at
+from needle_core.text.lexicon import stem
 from needle_core.text.passage import Passage
-from needle_core.text.words import keywords
+from needle_core.text.words import keywords, words
 from needle_core.types.calibration import Taught
 from needle_core.types.conversation import Call, Conversation, current_request
 from needle_core.types.tool import Tool
@@ -75,7 +76,7 @@ def cues_of(value: object, slot: Slot, taught: Taught) -> list[str] | None:
 
 def _implied(value: object, slot: Slot, request: Passage) -> list[str]:
     is_number = any(value in quantity.values for _, quantity in request.quantities)
-    is_stated = value is None or is_number or set(keywords(str(value))) <= set(keywords(request.text))
+    is_stated = value is None or is_number or all(request.matching([stem(word.text)]) for word in words(str(value)))
     return [] if is_stated else [convention for _, convention in _conventions(value, slot, request)]
 
 

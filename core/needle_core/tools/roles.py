@@ -5,14 +5,12 @@ from collections.abc import Iterable
 from functools import lru_cache
 from itertools import takewhile
 
-from needle_core.text.lexicon import stem
-from needle_core.text.words import keywords, split_identifier
+from needle_core.text.lexicon import classes, stem
+from needle_core.text.words import keywords, name_words, split_identifier
 from needle_core.tools.schemas import branches, properties
 from needle_core.types.tool import Tool
 
-_FETCHING = frozenset(keywords("get list find search lookup look fetch retrieve resolve"))
-_CHANGING = frozenset(keywords("add create delete remove replace set update write send clear run execute"))
-_ASPECTS = frozenset(keywords("id name info details up"))
+_ASPECTS = frozenset(keywords("id name up"))
 _QUERIES = frozenset({"query", "q", "question", "input", "search_query", "__arg1"})
 _SEARCHING = re.compile(r"\b(?:search|retriev|look(?:s|ing)? ?up|useful for|answers? questions)", re.IGNORECASE)
 _KNOWLEDGE = re.compile(
@@ -32,7 +30,7 @@ _SOURCES = [[set(map(stem, words.split())) for words in pair] for pair in _RELAT
 
 def fetches(tool: Tool) -> bool:
     """Whether a tool is declared read-only, or is named like one that only fetches."""
-    return tool.effect == "reads" or _is_named_to_fetch(tool)
+    return tool.effect == "reads" or is_named_to_fetch(tool)
 
 
 @lru_cache(maxsize=4096)
@@ -60,7 +58,7 @@ def providers(argument: str, tools: Iterable[Tool]) -> list[Tool]:
     return [
         tool
         for tool in tools
-        if _is_named_to_fetch(tool) and _returned(tool) in subjects - {""} and argument not in required_arguments(tool)
+        if is_named_to_fetch(tool) and _returned(tool) in subjects - {""} and argument not in required_arguments(tool)
     ]
 
 
@@ -68,12 +66,14 @@ def required_arguments(tool: Tool) -> list[str]:
     return list(tool.parameters.get("required", ()))
 
 
-def _is_named_to_fetch(tool: Tool) -> bool:
-    return tool.effect != "destroys" and not _FETCHING.isdisjoint(keywords(tool.name)) and not _is_named_to_change(tool)
+def is_named_to_fetch(tool: Tool) -> bool:
+    """The first verb of its name decides: `get_order` and `card_list` fetch, and `archive_list` does not."""
+    verbs = [word for word in name_words(tool.name) if word.is_a("fetching", "acting", "light_verb")]
+    return tool.effect != "destroys" and bool(verbs) and verbs[0].is_a("fetching") and not _is_named_to_change(tool)
 
 
 def _is_named_to_change(tool: Tool) -> bool:
-    return not _CHANGING.isdisjoint(keywords(tool.name))
+    return any(word.is_a("changing") or word.text in ("and", "or") for word in name_words(tool.name))
 
 
 def _returned(tool: Tool) -> str:
@@ -82,5 +82,5 @@ def _returned(tool: Tool) -> str:
 
 
 def _subject(identifier: list[str]) -> str:
-    stems = (stem(word.lower()) for word in reversed(identifier))
-    return next((word for word in stems if word not in _FETCHING | _ASPECTS), "")
+    nouns = (word for word in map(str.lower, reversed(identifier)) if "fetching" not in classes(word))
+    return next((word for word in map(stem, nouns) if word not in _ASPECTS), "")

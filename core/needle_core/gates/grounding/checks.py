@@ -51,7 +51,7 @@ def check_grounds(case: Case) -> Iterator[Finding]:
 def check_shapes(case: Case) -> Iterator[Finding]:
     """A word is no id or address, English is no SQL, a day is no place, and a list is not one thing."""
     for value in (value for value in case.values if value.is_text and value.places and not value.record):
-        if needed := _needed_shape(value, case):
+        if not case.sources.was_passed(value.slot.key, value.value) and (needed := _needed_shape(value, case)):
             yield finding("missing", f"{value.slot} needs {needed}, not {value.value!r:.80}.", value.slot)
 
 

@@ -12,8 +12,10 @@ from needle_core.text.passage import Passage
 from needle_core.text.words import Word, name_words, senses_of, words
 
 _LITERAL = re.compile(r"@|://|^[~.]?/|^\S+\.[A-Za-z]{1,4}$")  # Addresses and paths, where punctuation matters.
+_TOKEN = re.compile(r"(?=.*\d)[!-~]+")  # Such as an id, which has no paraphrase.
 _NUMERAL = re.compile(r"-?(?!0\d)\d{1,15}(\.\d+)?")
 _DIALLED = re.compile(r"[\d\s()+-]{7,24}")
+_ADDRESSES = re.compile(r"(?i)^(?!.*\b(?:or|names?)\b).*\b(?:e-?mail address|emails\b)")
 _PARTS = ("hours", "minutes", "seconds")
 _DURATIONS = (  # As in "01:30:00", "1h30m" and "PT90M".
     re.compile(r"(\d{1,6}):(\d\d):(\d\d)"),
@@ -27,6 +29,10 @@ class Shape(NamedTuple):
     name: str
     asked_by: re.Pattern[str]  # In an argument's name.
     pattern: re.Pattern[str]
+
+    @property
+    def is_one_word(self) -> bool:
+        return self.name in ("an email address", "a link")
 
 
 SHAPES = tuple(
@@ -61,7 +67,7 @@ def find_string(value: str, slot: Slot, passage: Passage) -> Support | None:
             return Support(passage, places)
     if _NUMERAL.fullmatch(value):
         return find_number(float(value), slot, passage)
-    if slot.is_for("free_text") or len(own) > 5:
+    if (slot.is_for("free_text") or len(own) > 5) and not _TOKEN.fullmatch(value):
         return _paraphrase(own, passage)
     return _other_form(value, own[0], passage) if len(own) == 1 else _reordering(own, passage)
 
@@ -76,6 +82,7 @@ def find_duration(value: str, passage: Passage) -> Support | None:
 def shape_of(slot: Slot) -> Shape | None:
     name = " ".join(word.text for word in slot.name)
     is_sql = name.endswith(("query", "statement")) and "sql" in f"{slot.description} {slot.tool.description}".lower()
+    name = "email" if slot.is_for("addressee") and _ADDRESSES.search(slot.description) else name
     name = "sql" if is_sql else "iana" if "IANA" in slot.description else name
     return next((shape for shape in SHAPES if shape.asked_by.search(name)), None)
 
@@ -113,13 +120,14 @@ def _other_form(value: str, word: Word, passage: Passage) -> Support | None:
         return Support.at(passage, passage.find(f"{word.text}s") or passage.find(word.text.removesuffix("s")), False)
     is_code = value.isupper() or len(value) <= 2
     found = passage.matching(word.senses if is_code or len(value) == 3 else [stem(word.text)])
+    found |= passage.matching([f"{word.text}s"])
     return Support.of_words(passage, found or (abbreviated(word.text, passage) if is_code else ()))
 
 
 def _reordering(own: list[Word], passage: Passage) -> Support | None:
     """The same words, with nothing of substance between them. An id keeps its order too."""
-    matches = [passage.matching([stem(word.text)]) for word in own if word.is_content]
     is_id = any(word.text[:1].isdigit() for word in own)
+    matches = [passage.matching([stem(word.text)]) for word in own if word.is_content or (is_id and len(word.text) < 3)]
     for first in sorted(matches[0])[:50] if matches and all(matches) else ():
         near = [min(indices, key=lambda index: abs(index - first)) for indices in matches]
         place = range(min(near), max(near) + 1)

@@ -138,7 +138,8 @@ class Tracer:
         sources, unnamed = self.sources, None
         is_listed = sources.listings and not (self.extracting or slot.is_for("free_text"))
         for passage in [sources.request, *sources.said[:1]] if is_listed else ():
-            schema = slot.branches[0] | {"description": slot.description}
+            # An entry that has an address is written to at it, whatever the description says.
+            schema = slot.branches[0] | {"description": slot.description + " email" * _is_mailed_to(slot)}
             match = match_record(passage.text, sources.listings, slot.key, schema, value)
             if match is None or (match.outcome == "replace" and sources.was_passed(slot.key, value)):
                 break
@@ -181,3 +182,11 @@ class Tracer:
         if len(found) == len(supports):
             return Value(slot, value, "words", found)
         return Value(slot, value, "partly", found) if is_stated else Value(slot, value, "none")
+
+
+def _is_mailed_to(slot: Slot) -> bool:
+    return (
+        slot.is_for("addressee")
+        and "phone" not in slot.description
+        and "mail" in f"{slot.tool.name} {slot.description}".lower()
+    )

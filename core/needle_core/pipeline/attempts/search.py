@@ -54,7 +54,8 @@ def _is_called_for(case: Case, best: Tool, fits: dict[Tool, float]) -> bool:
     # A lone search tool may hold anything. Several were described to tell them apart, and a large catalogue's is for
     # that catalogue's own things, so it should fit.
     is_refused = not case.chosen and (case.answer.confidence or 0) >= SURE
-    is_a_guess = (len(fits) > 1 or bool(case.answer.shortlist)) and fits[best] < (MODELS_VOTE if is_refused else FIT_SPREAD)
+    must_fit = len(fits) > 1 or bool(case.answer.shortlist)
+    is_a_guess = must_fit and fits[best] < (MODELS_VOTE if is_refused else FIT_SPREAD)
     return not is_for_another and not is_a_guess and (_asks(case.request) or _is_a_topic(case.request, fits[best]))
 
 
