@@ -69,6 +69,14 @@ def refusal_of(needle, text, wanted, **options):
         ("Tea 3.00\nCake 4.00\nJam 2.00\nTax 0.90\nTotal 9.90", 9.9),
         ("2 x Tea 3.00\n1 x Cake 4.00\n3 x Jam 2.00\nTotal 16.00", 16),
         ("Total (3 items): 25.00", 25),
+        ("Total: (45.00)", -45),
+        ("Total ($1,045.00)", -1045),
+        ("Total $(45.00)", -45),
+        ("Total 45.00-", -45),
+        ("Total: $45.00 CR", -45),
+        ("Total: –45.00", -45),
+        ("TOTAL 12 .50", 12.5),
+        ("TOTAL $12. 50", 12.5),
         ("4.2 The total is $18,000. 4.3 Payment is due in 30 days.", 18000),
     ],
 )
@@ -84,7 +92,12 @@ def test_a_number_belongs_to_its_label(unaided, text, total):
         "Total 9.00\nCash 20.00\nChange 5.00",
         "Steak 28.00\nTotal 1.68",
         "Tea 3.00\nCake 4.00\nJam 2.00\nTotal 50.00",
-        "Total 10.00\nTax 0.60\nSumme 10.60",
+        "Total 10.00\nTax 0.60\nRazem 10.60",
+        "Deposit: $200.00\nBalance due: $400.00",
+        "Amount due: $0.00\nPaid: $100.00",
+        "Total: TBD\nDeposit: $50.00",
+        "Total 30.000",
+        "Fee 5.00 DR\nTotal 45.00 CR",
     ],
 )
 def test_a_total_that_other_figures_dispute_is_refused(unaided, text):
@@ -103,6 +116,94 @@ def test_a_total_that_other_figures_dispute_is_refused(unaided, text):
 def test_a_number_from_the_wrong_place_is_refused(saying, text, given):
     error = refusal_of(saying(total=given), text, TOTAL)
     assert (error.doubtful, error.partial) == (["total"], {"total": given})
+
+
+@pytest.mark.parametrize(
+    ("text", "field", "given"),
+    [
+        ("The price was $40 but is now $25.", "price", 40),
+        ("It costs up to $500.", "price", 500),
+        ("Your account stands at 45.00 CR today.", "balance", 45),
+        ("Net income (1,204.00)", "net_income", 1204),
+        ("Subtotal 100.00\nCGST 9% 9.00\nSGST 9% 9.00\nTotal 118.00", "tax", 9),
+        ("Total: 90.00 EUR", "total_usd", 90),
+        ("Greta has worked here for 8 years.", "age", 8),
+        ("Noor is 18 months old.", "age", 18),
+        ("Anna was born in 1990.", "age", 1990),
+    ],
+)
+def test_a_number_that_its_context_speaks_against_is_refused(saying, text, field, given):
+    assert refusal_of(saying("note", **{field: given}), text, schema("Note", **{field: "number"})).doubtful == [field]
+
+
+@pytest.mark.parametrize(
+    ("text", "field", "given"),
+    [
+        ("It costs up to $500.", "max_price", 500),
+        ("The fee is forty-five dollars ($45.00).", "fee", 45),
+        ("Anna is 31 years old.", "age", 31),
+        ("Anna, 31 years, engineer", "age", 31),
+        ("Price before tax 9.00\nTax 0.72\nTotal 9.72", "tax", 0.72),
+        ("Anna, 31, now lives at 42 Mill Lane.", "age", 31),
+    ],
+)
+def test_a_number_that_its_context_allows_is_kept(saying, text, field, given):
+    assert saying("note", **{field: given}).extract(text, schema("Note", **{field: "number"})) == {field: given}
+
+
+@pytest.mark.parametrize(
+    ("text", "field", "value"),
+    [
+        ("Address: 12 Harbour Road\nLeeds LS1 4AP\nPhone: 555-0101", "address", "12 Harbour Road, Leeds LS1 4AP"),
+        ("Address: 12 Harbour Road\nOrder 10045", "address", "12 Harbour Road"),
+        ("Summary: It leaks when\nrun for an hour.\nBy: Mei", "summary", "It leaks when run for an hour."),
+        ("Subject: Re: Budget: Q3\nFrom: Mei", "subject", "Re: Budget: Q3"),
+    ],
+)
+def test_a_running_text_is_whole(saying, text, field, value):
+    assert saying("note", **{field: "x"}).extract(text, schema("Note", **{field: "string"})) == {field: value}
+
+
+def test_a_blank_or_a_fax_number_is_no_phone_number(saying):
+    wanted, needle = schema("Card", phone={"type": ["string", "null"]}), saying("card", phone="555-0112")
+    assert needle.extract("Phone: N/A", wanted) == {"phone": None}
+    assert refusal_of(needle, "Kofi Reyes\nFax 555-0112", wanted).doubtful == ["phone"]
+
+
+@pytest.mark.parametrize(
+    ("head", "vendor"),
+    [
+        ("GOLDEN LOTUS\nRESTAURANT SDN BHD\n5 Mill Way", "GOLDEN LOTUS RESTAURANT SDN BHD"),
+        ("Sunrise Electrical and\nPlumbing Ltd\n5 Mill Way", "Sunrise Electrical and Plumbing Ltd"),
+        ("ALDER\nFOODS (PORT\nELLIS) LTD\n5 Mill Way", "ALDER FOODS (PORT ELLIS) LTD"),
+        ("Golden Lotus\nBakery\n5 Mill Way", "Golden Lotus Bakery"),
+        ("Fresh Every Day\nAlder Foods Ltd\n5 Mill Way", "Alder Foods Ltd"),
+        ("DINE IN\nJuniper Cafe\n5 Mill Way\nMerchant: 88213", "Juniper Cafe"),
+    ],
+)
+def test_the_name_at_the_head_is_whole(unaided, head, vendor):
+    assert unaided.extract(f"{head}\nTea 4.00\nTotal 4.00", Invoice).vendor == vendor
+
+
+@pytest.mark.parametrize(
+    "head",
+    [
+        "DINE IN",
+        "Read this: GOLDEN LOTUS\nRESTAURANT SDN BHD\n5 Mill Way",
+        "LIM AH KOW\nMAWAR MAJU\n5 Mill Way",
+        "THE LIMITED EDITION SHOP\n5 Mill Way",
+        "CORVID TRADING GST REG 000123456\n5 Mill Way",
+        "CORVID TRADING\nSUNWAY MALL LTD\n5 Mill Way",
+        "GOLDEN LOTUS\nSEAFOOD SDN BHD\n5 Mill Way",
+        "CORVID B00KS SDN BH0\n5 Mill Way",
+        "Burger Barn\nOwned by Halcyon Foods Ltd\n5 Mill Way",
+        "Tom Marsh\n5 Mill Way\nHalcyon Foods Ltd",
+        "Garnet Pharmacy\n5 Mill Way\nStore: Downtown",
+    ],
+)
+def test_a_name_at_the_head_that_may_be_anothers_is_refused(saying, head):
+    needle = saying("invoice", vendor=head.splitlines()[0], total=4)
+    assert refusal_of(needle, f"{head}\nTea 4.00\nTotal 4.00", Invoice).doubtful == ["vendor"]
 
 
 def test_seeded_receipts_are_read_or_refused(saying):
@@ -133,6 +234,8 @@ def test_the_vendor_is_not_the_customer(unaided, head):
     [
         "Bill to: Globex Inc\nTotal: $450.00",
         "Globex Inc $400.00\nNuts $50.00\nTotal: $450.00",
+        "Alder\nInvoice 1042\nBill to Globex Inc\nTotal: $450.00",
+        "Alder\nInvoice 1042\nBill to:\n\nGlobex Inc\nTotal: $450.00",
         "It was billed to Globex Inc. Total: $450.00",
     ],
 )
@@ -164,13 +267,96 @@ def test_a_list_of_1_to_200_lines_comes_back_whole_or_raises(saying):
     assert whole >= 57
 
 
-def test_a_damaged_line_is_never_passed_over(saying):
-    for seed in range(30):
+@pytest.mark.parametrize("place", [0, 0.5, 1])
+def test_an_odd_row_in_a_list_of_1_to_200_lines_is_read_or_refused(saying, place):
+    odd = [
+        "4.5O",
+        "4.50 ~~ see note",
+        "4",
+        "4.50T",
+        "4.50kg",
+        "4.S0",
+        "4 50",
+        "4,5x",
+        "4.50/ea",
+        "$4.5.0",
+        "4:50",
+        "450g",
+    ]
+    needle = saying("order", items=[])
+    for seed in range(72):
         random = Random(seed)
-        lines = [f"{name} {random.randint(100, 999) / 100:.2f}" for name in random.sample(bills.GOODS, 8)]
-        lines[seed % 8] = random.choice(["Cake 4.5O", "Cake 4.50 ~~ see note", "Cake 4"])
-        reading = saying("order", items=[]).read("\n".join(lines), ITEMS)
-        assert reading.findings or len(reading.partial["items"]) == 8, lines
+        count = [1, 200][seed] if seed < 2 else random.choice([1, 2, 3, 5, 12, random.randint(1, 60)])
+        form = random.choice(["{} {}", "{}: {}", "- {} - {}", "{}\t{}", "{};{}", "| {} | {} |", "{:30}{}"])
+        rows = [(random.choice(bills.GOODS), f"{random.randint(100, 999) / 100:.2f}") for _ in range(count)]
+        rows.insert(random.randint(0, count) if place == 0.5 else place * count, ("Cake", odd[seed % len(odd)]))
+        text = random.choice(["\n", "\r\n", "\n\n"]).join(form.format(*row) for row in rows)
+        reading = needle.read(text, ITEMS)
+        if not reading.findings:
+            items = [(item["name"], item["price"]) for item in reading.partial["items"]]
+            assert items == [(name, float(price.rstrip("T"))) for name, price in rows], text
+
+
+def items_of(needle, text, wanted=ITEMS):
+    return [tuple(item.values()) for item in needle.extract(text, wanted)["items"]]
+
+
+@pytest.mark.parametrize(
+    ("text", "items"),
+    [
+        (
+            "Bread 2.10\nEggs 4.00\nTea 1.20\nMilk 3.49T",
+            [("Bread", 2.1), ("Eggs", 4), ("Tea", 1.2), ("Milk", 3.49)],
+        ),
+        ("Cola 1.25L 2.00\nTea 3.50", [("Cola 1.25L", 2), ("Tea", 3.5)]),
+        ("Invoice A-17\nTea 1.00\nJam 2.00\nCake 3.00", [("Tea", 1), ("Jam", 2), ("Cake", 3)]),
+        ("Tea 1.50\nJam 2.00\nCake 3.50\nTotal 7.00", [("Tea", 1.5), ("Jam", 2), ("Cake", 3.5)]),
+        ("Tea ($3.50)\nCake ($4.00)", [("Tea", 3.5), ("Cake", 4)]),
+        ("Phone 499\nLaptop 999\nMobile: 329", [("Phone", 499), ("Laptop", 999), ("Mobile", 329)]),
+    ],
+)
+def test_every_row_is_an_item(unaided, text, items):
+    assert items_of(unaided, text) == items
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "Tea 3.00\nCake 4.00\nJam 2.00\nSubtotal 14.00",
+        "Tea 3.00\nCake 4.00\nVOID Cake 4.00\nTotal 3.00",
+        "Rent 900.00\nTax 120.00\nFood 300.00",
+        "Rent,900\nTax,120\nFood,300",
+        "Tea 3.00\nCake 4.50\nDiscount 1.00",
+        "Tea 3.00\nCake 4.50\nRoad tax 1.00\nTotal 8.50",
+        "Tea 3.00\nCake 4.50\nClub price -0.50\nTotal 7.00",
+        "Chleb 4,20\nMleko 3,10\nRazem 7,30\nGotowka 10,00",
+        "Name,Price\nTea,12\nCake,15\nAverage,13.5",
+        "Milk 1.10\nOrganic whole wheat\nbread large 4.20\nTotal 5.30",
+        "Bananas\n1.2 kg @ 2.00/kg 2.40\nMilk 1.10\nTotal 3.50",
+        "Hotel 200.00\nAirline (45.00)\nTaxi 12.00",
+        "Name | Price\nTea | 3\nCake | 4\nJam",
+    ],
+)
+def test_a_list_that_may_have_a_row_too_many_or_too_few_is_refused(saying, text):
+    assert refusal_of(saying("order", items=[]), text, ITEMS).doubtful == ["items"]
+
+
+def test_a_unit_price_is_not_the_price_of_the_row(saying):
+    wanted, needle = schema("Order", items=list_of(name="string", quantity="integer", unit_price="number")), saying()
+    assert items_of(needle, "Tea 2 3.50 7.00\nCake 3 4.00 12.00", wanted) == [("Tea", 2, 3.5), ("Cake", 3, 4)]
+    assert refusal_of(needle, "2 Tea 7.00\n1 Cake 4.00\nTotal 11.00", wanted).doubtful == ["items"]
+
+
+def test_a_cell_may_be_negative_or_blank(unaided):
+    wanted = schema("Ledger", items=list_of(name="string", amount={"type": ["number", "null"]}))
+    text = "Name | Amount\nRent | (900.00)\nEmail | (30)\nFuel | 4.50-\nFare | 8.00 CR\nGift | n/a\nPay | 2,500"
+    assert [amount for _, amount in items_of(unaided, text, wanted)] == [-900, -30, -4.5, -8, None, 2500]
+
+
+def test_a_bullet_goes_on_over_indented_lines(unaided):
+    wanted = schema("Plan", steps={"type": "array", "items": {"type": "string"}})
+    text = "Steps:\n1. Boil water\n2. Add pasta and stir\n   until soft\n3. Drain"
+    assert unaided.extract(text, wanted) == {"steps": ["Boil water", "Add pasta and stir until soft", "Drain"]}
 
 
 def test_the_work_on_a_list_is_linear(unaided):
@@ -197,6 +383,13 @@ def test_the_work_on_a_list_is_linear(unaided):
         "Cafe\n18 Elm Ave\nTel: 555 0142\nTea 3.50\nCake 4.00\nSubtotal 7.50\nTax 0.60\nTotal 8.10\nMaestro 8.10",
         "Name: Tea\nPrice: 3.50\n\nName: Cake\nPrice: 4.00",
         "Tea\n3.50\nCake\n4.00",
+        "Corner Market #204\nTea 3.50\nCake 4.00\n2 items",
+        "03/04/2026 14:02\nTea 3.50\nCake 4.00\nTotal incl. tax 8.10",
+        "Item | Price\nTea | 3.50\nCake | 4.00\nAll prices in USD",
+        "Tea 3.50\nDiscount 0.50\nCake 4.00\nTotal 7.00",
+        "Tea 3.50\nCake 4.00\nMember discount (0.50)\nState tax 0.60\nShipping 5.00\nTotal 12.60",
+        "Tea 3,50\nCake 4,00\nTOTAL HT 7,11\nTVA 5,5% 0,39\nTOTAL TTC 7,50\nCB 7,50",
+        "Tea 3,50 B\nCake 4,00 B\nSumme 7,50\nGeg. Bar 10,00\nRückgeld 2,50",
     ],
 )
 def test_headers_and_sums_are_not_items(unaided, text):
@@ -231,7 +424,9 @@ def test_a_judgement_needs_no_quotation(smollm2):
     assert (review.sentiment, review.language) == ("positive", "english") and review.rating >= 4
 
 
-@pytest.mark.parametrize(("text", "given"), [("Fine. 4/10.", 4), ("I give it 9 stars.", 5), ("Rating: 8", 5)])
+@pytest.mark.parametrize(
+    ("text", "given"), [("Fine. 4/10.", 4), ("I give it 9 stars.", 5), ("Rating: 8", 5), ("5 stars? 2 stars.", 5)]
+)
 def test_a_stated_mark_must_be_on_the_scale(saying, text, given):
     wanted = schema("Review", rating={"type": "integer", "minimum": 1, "maximum": 5})
     assert refusal_of(saying("review", rating=given), text, wanted).doubtful == ["rating"]

@@ -9,15 +9,19 @@ from needle_core.text.words import keywords, split_identifier
 
 # Each meaning with the other ways to write it. Where two overlap, the earlier wins.
 _SYNONYMS = {
-    "subtotal": r"sub ?total|(total|amount) (\w+ )?(excl\w*|ex|before|without) (of )?(tax|vat|gst)",
-    "total": r"(total|ttl|tot)( (amount|amt))?( due| payable| to pay)?|(rounded|nett?) (amount|amt)|nett",
+    "subtotal": r"(sub|sous) ?totale?|(total|amount) (\w+ )?(excl\w*|ex|before|without) (of )?(tax|vat|gst)"
+    r"|total ht|zwischensumme",
+    "total": r"(total|ttl|tot)( (amount|amt))?( due| payable| to pay| ttc| a pagar)?|(rounded|nett?) (amount|amt)|nett"
+    r"|summe|gesamt(betrag|summe)?|totale|totaal",
     "due": r"(amount|amt|balance) (due|payable|owed|to (pay|be paid))|to pay|payable|balance",
-    "tax": r"(sales )?tax(es)?|vat|[ghs]st",
-    "discount": r"disc|savings?|coupon|voucher",
+    "tax": r"((state|city|county|local) )?(sales )?tax(es)?|vat|[cis]?gst|[hpqs]st|mwst|[it]va",
+    "discount": r"disc|savings?|coupon|voucher|promo(tion)?|rabatt|remise|descuento|sconto",
+    "shipping": r"shipping( and)? handling|^postage$|^freight$|delivery (fee|charge)",
     "rounding": r"round(ing)?( adj\w*| off)?|adj(ustment)?",
     "tip": r"gratuity|service charge",
-    "change": r"change( due)?",
-    "paid": r"(cash )?(tender(ed)?|received)|payment|deposit|cash|visa|master(card)?|amex|(credit|debit)( card)?|card",
+    "change": r"change( due)?|rückgeld( bar)?|rendu|cambio",
+    "paid": r"(cash )?(tender(ed)?|received)|payment|deposit|cash|visa|master(card)?|amex|(credit|debit)( card)?|card"
+    r"|gegeben|geg bar|esp[eè]ces|efectivo|contanti",
     "quantity": r"qty|(no of |number of )?items( sold)?|item s|item count|pcs",
     "amount": r"amt",
     "price": r"(unit|u) (price|cost)|price each",
@@ -47,7 +51,7 @@ _STAND_INS = {
     "quantity": ("unit", "count"),
     "price": ("amount", "cost", "rate", "total"),
 }
-SUMS = frozenset({"subtotal", "total", "due", "tax", "discount", "rounding", "tip", "change", "paid"})
+SUMS = frozenset({"subtotal", "total", "due", "tax", "discount", "shipping", "rounding", "tip", "change", "paid"})
 CURRENCY_CODES = "USD|EUR|GBP|CAD|AUD|NZD|CHF|JPY|CNY|INR|SGD|HKD|MYR|ZAR|SEK|NOK|DKK|PLN|MXN|BRL|RM|Rs"
 
 _FINAL = re.compile(r"\b(grand|final|rounded|due|payable|to pay|after)\b")

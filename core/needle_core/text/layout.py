@@ -15,14 +15,20 @@ from needle_core.text.words import Span
 LABEL_CHARACTERS = 60
 BLOCK_LINES = 5
 
+_TAX_CODE = r"(?!(?:[BGKLM]|[CKM][GLM]|BN|LB|OZ)\b) [A-Z]{1,2}\b"  # As in "3.49T", but no unit or scale.
 _FIGURE = re.compile(
-    rf"""(?<![\w/$€£¥₹]) (?<!\w[-.]) (?<!\d[,:])
-    (?P<minus> (?<!-)[-−] )? (?P<currency> (?:[A-Z]{{0,2}}[$€£¥₹] | (?:{CURRENCY_CODES})\.?) [ ]{{0,3}} )? (?P<inner>-)?
-    (?P<digits> \d{{1,3}}(?:[ \u00a0\u202f]\d{{3}}){{1,4}},\d\d | \d{{1,20}}(?:[.,']\d{{1,20}}){{0,6}} | (?<!\.)\.\d\d )
-    (?![/\d]|[-.,:]\d|[ ]?%) (?: (?<=[.,]\d\d)(?P<after>-|[A-Z]{1, 2}\b) | (?![^\W\dx]|x\w) )
+    rf"""(?<![\w/$€£¥₹]) (?<!\w[-.–]) (?<!\d[,:])
+    (?P<minus> (?<!-)[-−–] )? (?P<currency> (?:[A-Z]{{0,2}}[$€£¥₹] | (?:{CURRENCY_CODES})\.?) [ ]{{0,3}} )?
+    (?P<inner>-)?
+    (?P<digits> \d{{1,3}}(?:[ \u00a0\u202f]\d{{3}}){{1,4}},\d\d | \d{{1,4}}(?:[ ]\.|\.[ ])\d\d(?=[ \r]{{0,9}}$)
+              | \d{{1,20}}(?:[.,']\d{{1,20}}){{0,6}} | (?<!\.)\.\d\d )
+    (?![/\d]|[-.,:]\d|[ ]?%)
+    (?: (?<=[.,]\d\d) (?: (?P<after> -(?![$€£]) | [ ]?C[Rr]\b ) | {_TAX_CODE} ) | (?![^\W\dx]|x\w) )
     (?P<suffix> [ ]?(?:[€£](?![ ]?\d) | (?:{CURRENCY_CODES})\b(?![ .]?\d)) )?""",
-    re.VERBOSE,
+    re.VERBOSE | re.MULTILINE,
 )
+_COLUMN_BRACKET = re.compile(r"(?:^|[:|;\t] *|,|  |[$€£] ?)\($")
+_CLOSE_BRACKET = re.compile(r"\)(?= ?[A-Z]{0,3} ?(?:[\r\n|;\t]|,\S|  |$))")
 _LINE = re.compile(r"[^\s\ufeff](?:[^\r\n]*\S)?")
 _LETTERS = re.compile(r"[^\W\d_]{2}")
 _BREAK = re.compile(r"(?i)(?<!incl)(?<!excl)(?<!amt)(?<!adj)(?<!\bno)(?<![. ])[.;!?,]\s|\w:\s+(?=[^\W\d]{4})")
@@ -129,6 +135,11 @@ class Layout:
         """Whether a blank line stands between two lines."""
         return self.text.count("\n", above.end, below.start) > 1
 
+    def block(self, index: int) -> list[Span]:
+        """The lines under one, up to a blank line or the next label."""
+        pairs = pairwise(self.lines[index : index + 1 + BLOCK_LINES])
+        return [line for _, line in takewhile(lambda pair: not (self.is_apart(*pair) or is_named(pair[1])), pairs)]
+
     def _continues(self, above: Span, line: Span) -> bool:
         figures = self.figures_in(line.start, line.end)
         if not figures or _LETTERS.search(_FIGURE.sub("", line.text)) or "|" in line.text or "\n" in above.text:
@@ -185,9 +196,12 @@ class Layout:
             named = [(read_label(match[0]), *match.span()) for match in _COLUMN.finditer(line.text)]
             named = named if all(label.means("customer", "recipient", "sender") for label, *_ in named) else []
         places = [(line.start + start, line.start + end) for _, start, end in named] + [(line.end, line.end)]
-        values = [self.span(end, following, " \t\r\n|,;") for (_, end), (following, _) in pairwise(places)]
+        # A label right after another is part of its value, as in "Subject: Re: Budget".
+        ends = [line.end if following == end + 1 else following for (_, end), (following, _) in pairwise(places)]
+        ends = [start for start, _ in places[1:]] if line.text.endswith(":") else ends
+        values = [self.span(start, end, " \t\r\n|,;") for (_, start), end in zip(places, ends, strict=False)]
         more = 0
-        if named and not any(value.text for value in values) and (block := self._block(index)):
+        if named and not any(value.text for value in values) and (block := self.block(index)):
             first = block[0]
             columns = [self.span(*match.span()) for match in _COLUMN.finditer(self.text, first.start, first.end)]
             values, more = ([first], block[-1].end) if len(named) == 1 else (columns, 0)
@@ -195,11 +209,6 @@ class Layout:
             for (label, *_), (start, _), value in zip(named, places, values, strict=False):
                 if value.text:
                     yield Entry(label, start, value, more=more)
-
-    def _block(self, index: int) -> list[Span]:
-        """The lines under a label, up to a blank line or the next label."""
-        pairs = pairwise(self.lines[index : index + 1 + BLOCK_LINES])
-        return [line for _, line in takewhile(lambda pair: not (self.is_apart(*pair) or is_named(pair[1])), pairs)]
 
 
 def is_named(line: Span) -> bool:
@@ -216,6 +225,21 @@ def _figure(match: re.Match[str]) -> Figure | None:
     numbers = read_quantities("$" * has_currency + re.sub(r"[\s']", "", digits))
     if len(numbers) != 1 or not numbers[0].values:
         return None
-    sign = -1 if match["minus"] or match["inner"] or match["after"] == "-" else 1
-    is_amount = has_currency or bool(re.search(r"[.,]\d\d$", digits))
-    return Figure(match[0], *match.span(), sign * numbers[0].values[0], is_amount)
+    is_amount = has_currency or bool(re.search(r"[.,] ?\d\d$", digits))
+    is_bracketed = _is_in_minus_brackets(match, is_amount)
+    start, end = match.start() - is_bracketed, match.end() + is_bracketed
+    sign = -1 if match["minus"] or match["inner"] or match["after"] or is_bracketed else 1
+    return Figure(match.string[start:end], start, end, sign * numbers[0].values[0], is_amount)
+
+
+def _is_in_minus_brackets(match: re.Match[str], is_amount: bool) -> bool:
+    """Brackets are a minus in a column or after a sum's label. In "Tea ($3.50)" they are only an aside."""
+    text, start = match.string, match.start()
+    if not (text.endswith("(", 0, start) and _CLOSE_BRACKET.match(text, match.end())):
+        return False
+    before = text[max(start - LABEL_CHARACTERS, 0) : start].rpartition("\n")[2]
+    if not (is_amount or "," in match[0]):  # Such as a count or a year, unless it fills a cell.
+        return bool(re.search(r"[:|;\t] *\($", before)) and len(match[0]) < 4
+    label = read_label(before)
+    is_of_a_sum = (label.is_sum or "discount" in label.meaning) and not re.search(r"\d \($", before)
+    return is_of_a_sum or bool(_COLUMN_BRACKET.search(before))

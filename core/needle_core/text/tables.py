@@ -2,13 +2,18 @@
 
 import re
 from collections import Counter
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
-from itertools import dropwhile, groupby, pairwise
+from itertools import accumulate, dropwhile, groupby, pairwise
+from math import prod
 
-from needle_core.text.labels import Label, read_label
+from needle_core.text.labels import SUMS, Label, read_label
 from needle_core.text.layout import Figure, Layout
 from needle_core.text.words import Span
+
+MAX_TAXES = 6
+HIGHEST_TAX_RATE = 0.28
+LAST_ROWS = 8  # A sum, and the payments and taxes that may follow it.
 
 BULLET = re.compile(r"(?:[-*•·–+]|\d{1,3}[.)])\s+(?:\[[ xX]\]\s+)?")
 _CELL = {  # By what parts the cells, likeliest first.
@@ -20,11 +25,23 @@ _CELL = {  # By what parts the cells, likeliest first.
     "  ": r"\S+(?: \S+)*",
     " - ": r"(?:(?! [-–—] )(?<! (?=[-–—] )).)+",
 }
+_RULES = ("|", "\t", ";", ",")  # The marks of a real table.
 _BETWEEN = " \t\r\n.:@=*×–—-,"
 _FILLER = re.compile(r"(?i)[\s.:@=*×–—,()|-]*(?:(?:x|ea|each|at|pcs?)\b[\s.:@=*×–—,()|-]*)*")
 _TAX_CODE = re.compile(r"[\s.,;)|*]*(?:[A-Z]{1,2}|each|ea)?[\s.*]*")
 _COUNT = re.compile(r"\d{1,3}(?: ?[x×])?\s+")
 _DATA = re.compile(r"[\d@]")  # What a header does not have.
+_SHORT_ROW = re.compile(r"\D+\d{1,4}")
+_HEADING = re.compile(
+    r"(?i)^\W*(?:tax )?(?:invoice|receipt|order|date(?= ?:))\b|\b(?:list|prices)\b"
+    r"|^\d+ .* (?:st|street|rd|road|ave)\b"
+)
+# A reference, a date, a time, a ZIP code or a count of the rows.
+_NO_PRICE = re.compile(
+    r"#\d+|\b\d{1,4}([-/])\d\d?\1\d{2,4}(?: \d\d?:\d\d)?|\bat \d\d?:\d\d|, [A-Z]{2} \d{5}|\d+ items\b"
+)
+_RATE = re.compile(r"[\d.,]+ ?[A-Za-z]{0,3} ?@")
+_SUMMARY = re.compile(r"(?i)\W*(?:average|avg|mean|median|overall|sum)\W*\d")
 _WORDS = re.compile(r"[^\W_]")
 
 Row = list[Span]
@@ -32,13 +49,15 @@ Row = list[Span]
 
 @dataclass(frozen=True)
 class Table:
-    """`rows` are the cells of `lines`. `strays` stand among them in another shape, so they may be lost rows."""
+    """`rows` are the cells of `lines`."""
 
     lines: list[Span]
     rows: list[Row]
     header: list[str] = field(default_factory=list)
-    strays: list[Span] = field(default_factory=list)
+    strays: list[Span] = field(default_factory=list)  # Lines in another shape, which may be lost rows.
     mark: str = ""  # What parts its cells, if anything does.
+    doubtful: list[Span] = field(default_factory=list)  # Lines that may be rows, or else sums, taxes or discounts.
+    unmet: Span | None = None  # The line of a sum that the rows do not add up to.
 
 
 def find_table(layout: Layout, lines: Sequence[Span], is_taken: Callable[[Label], bool]) -> Table | None:
@@ -47,28 +66,27 @@ def find_table(layout: Layout, lines: Sequence[Span], is_taken: Callable[[Label]
         return records
     written = [line for line in lines if _WORDS.search(line.text)]
     lines, later = _above_the_sums(layout, written)
-    is_closed = len(lines) < len(written)
-    open_lines = [line for line in lines if not _is_claimed(layout, line, is_taken)]
-    found = [_ruled(layout, open_lines, mark) for mark in _CELL]
-    found += [_priced(layout, open_lines), _counted(layout, open_lines), _bulleted(layout, open_lines)]
+    closing = written[len(lines) :]
+    free = [line for line in lines if not _is_another_fields(layout, line, is_taken)]
+    unsummed = [line for line in free if not _is_sum(layout, line)]
+    plain = [line for line in unsummed if not _is_detail(layout, line)]
+    # Between the marks of a real table, "Email" or "Phone" is a cell like any other.
+    celled = [line for line in unsummed if ":" not in line.text or not _is_detail(layout, line)]
+    found = [_ruled(layout, celled if mark in _RULES else plain, mark) for mark in _CELL]
+    found += [_priced(layout, plain), _counted(layout, plain), _bulleted(layout, plain)]
     best = max(filter(None, found), key=lambda table: len(table.rows) + len(table.header) / 2, default=None)
     if best is None:
         return None
-    placed, first, last = set(best.lines), best.lines[0].start, best.lines[-1].start
-    titles = set(best.header)
-    strays = [
-        line
-        for line in (*open_lines, *later)
-        if line not in placed
-        and not (titles and all(title in line.text for title in titles))
-        and (_has_amount(layout, line) or (first < line.start < last and not line.text.endswith(":")))
-    ]
-    strays = [*best.strays, *strays]
-    if _adds_up(layout, best.rows):  # Then the others are headings, or remarks.
+    strays = [*best.strays, *_left_out(layout, best, [*unsummed, *later])]
+    sums = [line for line in written if _is_sum(layout, line)]
+    if _adds_up(layout, best, sums):  # Then the others are headings, or remarks.
         strays = [line for line in strays if _has_amount(layout, line)]
-    # A last row called "Card" or "Cash" may be a payment.
-    strays += [line for line in best.lines[-1:] if _opening_label(layout, line).means("paid") and not is_closed]
-    return replace(best, strays=list(dict.fromkeys(strays)))
+    elif closing and _is_unmet(layout, best, closing[0], has_sums=len(unsummed) < len(lines)):
+        best = replace(best, unmet=closing[0])
+    strays += _wrapped(written, best)
+    inner = [line for line in free if _is_sum(layout, line)]
+    doubtful = [*_sums_out_of_place(layout, best, inner, bool(closing)), *_rows_like_sums(layout, best, bool(closing))]
+    return replace(best, strays=list(dict.fromkeys(strays)), doubtful=doubtful)
 
 
 def as_figure(layout: Layout, cell: Span) -> Figure | None:
@@ -98,17 +116,95 @@ def _records(layout: Layout, lines: Sequence[Span], is_taken: Callable[[Label], 
     return Table(spans, rows, list(titles.values()), mark=":")
 
 
-def _opening_label(layout: Layout, line: Span) -> Label:
+def _opening(layout: Layout, line: Span) -> str:
+    """A line up to its first figure or colon."""
     ends = [figure.start - line.start for figure in layout.figures_in(line.start, line.end)[:1]]
-    return read_label(line.text[: min([*ends, 80])].partition(":")[0])
+    return line.text[: min([*ends, 80])].partition(":")[0]
 
 
-def _is_claimed(layout: Layout, line: Span, is_taken: Callable[[Label], bool]) -> bool:
-    """Whether a line is another field's, a sum, or a detail such as a phone number."""
+def _opening_label(layout: Layout, line: Span) -> Label:
+    return read_label(_opening(layout, line))
+
+
+def _is_another_fields(layout: Layout, line: Span, is_taken: Callable[[Label], bool]) -> bool:
+    return bool(re.search(r"[\d:]", line.text)) and is_taken(_opening_label(layout, line))
+
+
+def _is_sum(layout: Layout, line: Span) -> bool:
+    """Whether a line is a sum, or what is added to one or taken off."""
+    label, figures = _opening_label(layout, line), layout.figures_in(line.start, line.end)
+    is_taken_off = "discount" in label.meaning and any(figure.value < 0 for figure in figures)
+    is_sum = label.means(*SUMS - {"paid"}) or (label.is_sum and not label.meaning.isdisjoint({"total", "subtotal"}))
+    return bool(figures) and (is_sum or is_taken_off)
+
+
+def _is_detail(layout: Layout, line: Span) -> bool:
+    """Whether a line gives something such as a phone number. "Phone 499" may well be a row."""
     label = _opening_label(layout, line)
-    if _has_amount(layout, line):
-        return is_taken(label) or label.means("subtotal", "total", "due", "tax", "rounding", "change", "tip")
-    return bool(re.search(r"[\d:]", line.text)) and (is_taken(label) or label.is_known)
+    is_given = label.is_known and re.search(r"[\d:]", line.text) and not _has_amount(layout, line)
+    is_like_a_row = _SHORT_ROW.fullmatch(line.text) and label.meaning.isdisjoint({"number", "section", "quantity"})
+    return bool(is_given and not is_like_a_row)
+
+
+def _left_out(layout: Layout, table: Table, lines: list[Span]) -> list[Span]:
+    """The lines that may be lost rows: those with an amount, among the rows, or next to them."""
+    placed, first, last = set(table.lines), table.lines[0].start, table.lines[-1].start
+    lines = [line for line in lines if first <= line.start <= last or not _is_detail(layout, line)]
+    beside = [line for line in _neighbours(layout, lines, table.lines) if _may_be_a_row(table, line)]
+    return [
+        line
+        for line in lines
+        if line not in placed
+        and not (table.header and all(title in line.text for title in table.header))
+        and (_has_amount(layout, line) or ((first < line.start < last or line in beside) and line.text[-1] != ":"))
+    ]
+
+
+def _may_be_a_row(table: Table, beside: Span) -> bool:
+    """It has a digit, and is no heading. By a real table, it may also have the mark, or be a last row cut short."""
+    is_above = beside.start < table.lines[0].start
+    if is_above and _HEADING.search(beside.text) and not re.search(r" \d{1,2}$", beside.text):
+        return False
+    is_short = not is_above and len(beside.text.split()) <= 2 and not re.search(r"(?i)^thank|[.!?]$", beside.text)
+    is_celled = table.mark in _RULES and (table.mark in beside.text or is_short)
+    return is_celled or bool(re.search(r"\d", _NO_PRICE.sub("", beside.text)))
+
+
+def _wrapped(lines: list[Span], table: Table) -> list[Span]:
+    """Lines that seem to begin a row: the next starts in lower case, as most rows do not."""
+    placed, lower = set(table.lines), {line for line in table.lines if line.text.split()[0].islower()}
+    pairs = pairwise(lines) if 2 * len(lower) <= len(placed) and not table.header else ()
+    return [above for above, line in pairs if line in lower and above not in placed and above.text[-1].isalpha()]
+
+
+def _sums_out_of_place(layout: Layout, table: Table, sums: list[Span], is_closed: bool) -> Iterator[Span]:
+    """Sums that may be rows, as "Tax" is in a budget. Taxes follow the rows, and only a bill has a discount."""
+    for line in sums:
+        label = _opening_label(layout, line)
+        is_above, is_below = line.start < table.lines[0].start, line.start > table.lines[-1].start
+        if is_above and (label.means("total", "due") or re.search(r"\d{6}", line.text)):  # Or a tax number.
+            continue
+        if not (is_closed if "discount" in label.meaning else is_below or label.means("subtotal")):
+            yield line
+
+
+def _rows_like_sums(layout: Layout, table: Table, is_closed: bool) -> Iterator[Span]:
+    """Rows that may be sums, by their words or by their amounts."""
+    for line in table.lines:
+        word = read_label("".join(re.findall(r"[^\W\d_]{2,}", _opening(layout, line))[-1:]))
+        if word.means("subtotal", "total", "tax", "discount", "shipping") and _has_amount(layout, line):
+            yield line
+    last = table.lines[-1]
+    if _SUMMARY.match(last.text) or (_opening_label(layout, last).means("paid") and not is_closed):
+        yield last
+    if is_closed:
+        return
+    # In any language, a sum is near the end and as much as the rows above it. So is the third of 1, 2 and 3.
+    column = _column(layout, table, -1)
+    values = [round(100 * figure.value) for figure in column]
+    for at, above in list(enumerate(accumulate(values[:-1]), 1))[1:][-LAST_ROWS:]:
+        if column[at].is_amount and values[at] == above and values[: at + 1] != [values[0] * n for n in (1, 2, 3)]:
+            yield next(line for line in table.lines if line.end >= column[at].end)
 
 
 def _has_amount(layout: Layout, line: Span) -> bool:
@@ -170,15 +266,15 @@ def _ruled(layout: Layout, lines: list[Span], mark: str) -> Table | None:
         header = []
     if not kept:
         return None
-    beside = [line for line in _neighbours(layout, lines, kept) if line in split and re.search(r"\d", line.text)]
-    return Table(kept, [split[line] for line in kept], header, beside, mark)
+    return Table(kept, [split[line] for line in kept], header, mark=mark)
 
 
 def _neighbours(layout: Layout, lines: list[Span], rows: list[Span]) -> list[Span]:
-    """The lines just above and below some rows, unless a blank line sets them apart."""
+    """The lines just above and below some rows, unless a blank line sets them apart as it does not the rows."""
     first, last = lines.index(rows[0]), lines.index(rows[-1])
-    above = [line for line in lines[max(first - 1, 0) : first] if not layout.is_apart(line, rows[0])]
-    return above + [line for line in lines[last + 1 : last + 2] if not layout.is_apart(rows[-1], line)]
+    is_spaced = all(layout.is_apart(*pair) for pair in pairwise(rows))
+    above = [line for line in lines[max(first - 1, 0) : first] if is_spaced or not layout.is_apart(line, rows[0])]
+    return above + [line for line in lines[last + 1 : last + 2] if is_spaced or not layout.is_apart(rows[-1], line)]
 
 
 def _last_figures(layout: Layout, line: Span) -> list[Figure]:
@@ -201,9 +297,6 @@ def _priced(layout: Layout, lines: list[Span]) -> Table | None:
         kept = inner if all(endings[line][-1].is_amount for line in inner) and len(inner) > 1 else kept
     if not kept:
         return None
-    # Such as "Tea 3" above "Cake 4.50", which "Table 12" cannot be told from.
-    beside = [line for line in _neighbours(layout, lines, kept) if line in endings]
-    beside = [line for line in beside if len(endings[line][-1].text) < 4 and not re.search("[:#]", line.text)]
     width = min(len(endings[line]) for line in kept)
     if width > 1 and _are_numbered_names(layout, {line: endings[line][-width] for line in kept}):
         width -= 1
@@ -220,8 +313,21 @@ def _priced(layout: Layout, lines: list[Span]) -> Table | None:
         rows.append([counted, name, *cells])
     if not any(row[0].text for row in rows):
         rows = [row[1:] for row in rows]
-    beside += [line for line in kept if sum(each.is_amount for each in endings[line]) > width]
-    return Table(kept, rows, _titles(lines, kept[0], len(rows[0])), beside)
+    return Table(kept, rows, _titles(lines, kept[0], len(rows[0])), _misshapen(layout, kept, endings, width))
+
+
+def _misshapen(layout: Layout, lines: list[Span], endings: dict[Span, list[Figure]], width: int) -> list[Span]:
+    """Rows unlike the rest: with an amount too many, one cut in two, a rate for a name, or brackets for a minus."""
+    has_amounts = any(endings[line][-1].is_amount for line in lines)
+    bracketed = {line for line in lines if layout.text.startswith(")", endings[line][-1].end)}
+    return [
+        line
+        for line in lines
+        if sum(figure.is_amount for figure in endings[line]) > width
+        or (has_amounts and len(endings[line]) > width and not endings[line][-1].is_amount)
+        or _RATE.match(line.text)
+        or (line in bracketed and len(bracketed) < len(lines))
+    ]
 
 
 def _are_numbered_names(layout: Layout, firsts: dict[Span, Figure]) -> bool:
@@ -230,11 +336,38 @@ def _are_numbered_names(layout: Layout, firsts: dict[Span, Figure]) -> bool:
     return 2 * len(names) <= len(firsts) and not any(figure.is_amount for figure in firsts.values())
 
 
-def _adds_up(layout: Layout, rows: list[Row]) -> bool:
-    """Whether a figure below the rows is the sum of their last column."""
-    total = sum(figure.value for row in rows if (figure := as_figure(layout, row[-1])))
-    below = layout.figures_in(rows[-1][-1].end, len(layout.text))
-    return bool(total) and any(abs(figure.value - total) < 0.005 for figure in below)
+def _column(layout: Layout, table: Table, index: int) -> list[Figure]:
+    return [figure for row in table.rows if (figure := as_figure(layout, row[index]))]
+
+
+def _adds_up(layout: Layout, table: Table, sums: list[Span]) -> bool:
+    """Whether a figure below the rows is their sum, before or after the taxes and discounts of `sums`."""
+    rows = [[figure for cell in row if (figure := as_figure(layout, cell))] for row in table.rows]
+    columns = (_column(layout, table, index) for index in range(len(table.rows[0])))
+    amounts = [column for column in columns if any(each.is_amount for each in column)] or [_column(layout, table, -1)]
+    totals = {sum(figure.value for figure in column) for column in amounts}
+    totals.add(sum(prod(figure.value for figure in row[-2:]) for row in rows if row))  # A count times a price.
+    added, taken_off = [], 0.0
+    for line in sums:
+        label, value = _opening_label(layout, line), layout.figures_in(line.start, line.end)[-1].value
+        if "discount" in label.meaning:
+            taken_off += abs(value)
+        elif not label.means("subtotal", "total", "due", "change"):
+            added.append(value)
+    changes = {more - less for more in (0, *accumulate(added[:MAX_TAXES])) for less in (0, taken_off)}
+    below = layout.figures_in(table.lines[-1].end, len(layout.text))
+    return any(
+        abs(total + change - each.value) < 0.005 for total in totals - {0} for change in changes for each in below
+    )
+
+
+def _is_unmet(layout: Layout, table: Table, closing: Span, has_sums: bool) -> bool:
+    """Whether a sum that the rows do not add up to speaks against them. A total may hold a tax that has no line."""
+    column, stated = _column(layout, table, -1), layout.figures_in(closing.start, closing.end)[-1]
+    may_hold_a_tax = not (has_sums or _opening_label(layout, closing).means("subtotal"))
+    rows = sum(each.value for each in column)
+    is_taxed = may_hold_a_tax and 0 < stated.value - rows < HIGHEST_TAX_RATE * rows
+    return stated.is_amount and any(each.is_amount for each in column) and not is_taxed
 
 
 def _titles(lines: list[Span], first: Span, width: int) -> list[str]:

@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 from needle_core.pipeline.extraction.fields import Field
 from needle_core.pipeline.extraction.texts import named_option
 from needle_core.text.labels import Fit, read_label
-from needle_core.text.layout import Layout
+from needle_core.text.layout import Figure, Layout
 from needle_core.text.tables import Row, Table, as_figure
 from needle_core.text.words import Span
 
@@ -73,6 +73,7 @@ def _allowed(layout: Layout, table: Table, field: Field, fields: Sequence[Field]
         fitting = [index for index in fitting if (index in amounts) != is_counted] or (
             [] if is_counted and not field.is_required else fitting
         )
+        fitting = [index for index in fitting if not (field.is_per_unit and _is_a_product(figures, index))]
     elif field.is_text:
         words = [index for index in fitting if not all(figures[index])]
         if not table.mark:
@@ -80,6 +81,13 @@ def _allowed(layout: Layout, table: Table, field: Field, fields: Sequence[Field]
             return [*(Column(index, index) for index in words), *(Column(index, index + 1) for index in whole)]
         fitting = words
     return [Column(index, index) for index in fitting]
+
+
+def _is_a_product(figures: dict[int, list[Figure | None]], index: int) -> bool:
+    """Whether a column is the one before it times a count."""
+    values = [[each.value if each else 1 for each in figures[at]] for at in range(index + 1)]
+    rows = [row for row in zip(*values, strict=False) if len(row) > 2 and row[-1] != row[-2]]
+    return bool(rows) and all(any(abs(count * row[-2] - row[-1]) < 0.011 for count in row[:-2]) for row in rows)
 
 
 def _cells(table: Table, index: int) -> list[Span]:

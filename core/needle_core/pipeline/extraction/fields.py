@@ -45,6 +45,10 @@ class Field:
         return self.schema.get("type") == "string" and not (self.options or is_converted or "pattern" in self.schema)
 
     @property
+    def is_per_unit(self) -> bool:
+        return self.label.means("price") and bool(re.search("(?i)unit|each", self.name))
+
+    @property
     def is_date(self) -> bool:
         return self.schema.get("format") in ("date", "date-time")
 

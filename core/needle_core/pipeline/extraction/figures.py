@@ -7,6 +7,8 @@ from dataclasses import replace
 from needle_core.pipeline.extraction.fields import Field, Found
 from needle_core.pipeline.extraction.reader import Reader
 from needle_core.pipeline.extraction.sums import Sums
+from needle_core.pipeline.extraction.texts import claims as text_claims
+from needle_core.pipeline.extraction.texts import is_blank
 from needle_core.text.labels import Fit
 from needle_core.text.layout import Entry
 from needle_core.text.words import Span
@@ -21,7 +23,7 @@ def labelled_figure(reader: Reader, field: Field) -> Found | None:
     if field.label.means("total", "due", "amount"):
         claims = Sums(reader.layout).totals(claims, is_owed=field.label.means("due"))
     if not claims:
-        return None
+        return Found() if any(is_blank(entry.value.text) for entry in text_claims(reader, field)) else None
     best = max((field.fit(entry.label), entry.label.is_final) for entry in claims)
     claims = [entry for entry in claims if (field.fit(entry.label), entry.label.is_final) == best]
     found = _with_rivals(_copy(reader, field, claims[-1]), field, claims)
@@ -77,6 +79,8 @@ def _claims(reader: Reader, field: Field) -> list[Entry]:
 
 
 def _held_to_the_sums(reader: Reader, field: Field, found: Found, entry: Entry) -> Found:
+    if field.label.means("tax") and "tax" in field.name.lower() and (other := Sums(reader.layout).other_tax(entry)):
+        return found.doubted(field.doubt("ambiguous", f"There are two taxes: {entry.value.text}, {other.value.text}."))
     if not field.label.means("total") or found.findings:
         return found
     objection = Sums(reader.layout).objection(entry, is_labelled=field.fit(entry.label) > Fit.MENTION)

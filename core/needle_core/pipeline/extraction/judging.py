@@ -11,6 +11,7 @@ from needle_core.engine.runtime import Floats
 from needle_core.models.embedder import Embedder
 from needle_core.pipeline.extraction.fields import Field, Found, fields_of
 from needle_core.pipeline.extraction.reader import Reader, shares
+from needle_core.text.labels import Fit
 from needle_core.text.words import Span, keywords, split_identifier, words
 
 MAX_OPTIONS = 160
@@ -74,7 +75,12 @@ def judge(reader: Reader, field: Field) -> Found:
 def checked_choice(reader: Reader, field: Field, found: Found) -> Found:
     """A fact is no matter of opinion: an option must be stated, and a mark must be on the field's own scale."""
     if (scale := _scale(field)) and _is_verdict(field):
-        for mark in _MARK.finditer(reader.text):
+        marks = list(_MARK.finditer(reader.text))
+        rivals = list({mark["mark"].lower(): mark[0] for mark in marks if mark["mark"]}.values())
+        is_labelled = any(field.fit(entry.label) == Fit.SAME for entry in reader.layout.labelled_texts)
+        if len(rivals) > 1 and not is_labelled and sum(bool(_scale(each)) for each in reader.fields) == 1:
+            return found.doubted(field.doubt("ambiguous", f"The {field.name} could be {' or '.join(rivals[:4])}."))
+        for mark in marks:
             if mark["top"] and {"five": "5", "ten": "10"}.get(mark["top"].lower(), mark["top"]) != str(scale[-1]):
                 message = f'"{mark[0]}" is not on the scale of {field.name}, {scale[0]} to {scale[-1]}.'
                 return found.doubted(field.doubt("out_of_range", message))

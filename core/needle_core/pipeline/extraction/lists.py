@@ -9,7 +9,7 @@ from needle_core.pipeline.extraction.fields import Field, Found
 from needle_core.pipeline.extraction.reader import Reader
 from needle_core.pipeline.extraction.rows import read_rows
 from needle_core.text.labels import Fit, Label, read_label
-from needle_core.text.layout import Layout
+from needle_core.text.layout import Layout, is_named
 from needle_core.text.tables import BULLET, Row, Table, as_figure, find_table, unbulleted
 from needle_core.text.words import Span, keywords
 
@@ -27,8 +27,7 @@ def tabled_list(reader: Reader, field: Field) -> Found | None:
     has_columns = table is not None and (bool(table.header) or any(_has_amount(layout, row) for row in table.rows))
     if field.item.is_text and not has_columns:
         lines = section or (_bare_list(layout) if is_general and is_the_only_list else [])
-        rows = [[unbulleted(layout, line)] for line in lines]
-        table = Table(lines, rows, strays=_around(reader, lines), mark="\n") if lines else None
+        table = _one_to_a_line(reader, lines) if lines else None
     if table is None:
         return None
     table = _with_header(table, parts)
@@ -37,6 +36,22 @@ def tabled_list(reader: Reader, field: Field) -> Found | None:
     if not (section or is_titled or is_general or (is_the_only_list and (has_figures or _is_all(layout, table)))):
         return None
     return read_rows(reader, field, table)
+
+
+def _one_to_a_line(reader: Reader, lines: Sequence[Span]) -> Table:
+    """A list of texts. A bullet goes on over the indented lines under it."""
+    layout, own, items, used = reader.layout, set(lines), list[Span](), set(lines)
+    for above, line in pairwise([layout.lines[0], *layout.lines]):
+        is_indented = layout.text[line.start - 1] in " \t" and not (BULLET.match(line.text) or is_named(line))
+        if is_indented and items and items[-1].end == above.end and BULLET.match(items[-1].text):
+            items[-1] = layout.span(items[-1].start, line.end)
+            used.add(line)
+        elif line in own:
+            items.append(line)
+    strays = [line for line in _around(reader, lines) if line not in used]
+    if BULLET.match(items[0].text):  # Then a line without one may be the end of an item, or no item.
+        strays += [item for item in items if not BULLET.match(item.text)]
+    return Table(items, [[unbulleted(layout, item)] for item in items], strays=strays, mark="\n")
 
 
 def _section(reader: Reader, field: Field) -> list[Span]:

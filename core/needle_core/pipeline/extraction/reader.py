@@ -16,12 +16,15 @@ from needle_core.gates.slots import slot_at
 from needle_core.models.model import Model
 from needle_core.pipeline.extraction.excerpts import Excerpt, Sentences
 from needle_core.pipeline.extraction.fields import Field, Found, asking_for, fields_of
+from needle_core.text.labels import CURRENCY_CODES
 from needle_core.text.layout import Figure, Layout
 from needle_core.types.answer import Answer
 from needle_core.types.conversation import Call, Conversation
-from needle_core.types.results import Finding, Proposal
+from needle_core.types.results import Evidence, Finding, Proposal
 from needle_core.types.tool import Tool
 from needle_core.types.values import leaves, with_value
+
+_THREE_PLACES = re.compile(r"(?!.*(?:€|EUR))\D*[1-9]\d{0,2}\.\d{3}\D*")  # In euros, it is thousands.
 
 
 class Reader:
@@ -60,6 +63,9 @@ class Reader:
         """Take a figure as a field's value. The gates convert it if the field is in another unit."""
         value = int(figure.value) if figure.value.is_integer() else figure.value
         found, currency = Found(value, [field.evidence(figure.span)]), re.sub("[^$€£¥₹]", "", figure.text)
+        unit = unit or "".join(re.findall(CURRENCY_CODES, figure.text)[:1] * (not currency))
+        if self._has_two_readings(field, figure):
+            return found.doubted(field.doubt("ambiguous", f"{figure.text} can be read in two ways."))
         if (field, currency, unit) in self._as_stated:
             return found
         answer = Answer((Call(self.tool.name, {field.name: value}),), confidence=1.0)
@@ -68,6 +74,16 @@ class Reader:
             self._as_stated.add((field, currency, unit))
         value = checked.calls[0].arguments.get(field.name, value) if checked.calls else value
         return replace(found, value=value, findings=checked.findings, repairs=checked.repairs)
+
+    def _has_two_readings(self, field: Field, figure: Figure) -> bool:
+        """Money such as 30.000 may be in thousands. And among debits, a credit may be a plus."""
+        is_money = figure.is_amount or field.label.is_sum or field.label.means("price", "amount")
+        is_credit = figure.text.upper().endswith("CR")
+        return bool((is_money and _THREE_PLACES.fullmatch(figure.text)) or (is_credit and self._has_debits))
+
+    @cached_property
+    def _has_debits(self) -> bool:
+        return bool(re.search(r"\d ?D[RrB]\b", self.text))
 
     def _answers(self, texts: list[str], tool: Tool) -> list[Answer]:
         conversations = [Conversation(text, system=self.system) for text in texts]
@@ -95,12 +111,24 @@ class Reader:
             evidence = [excerpt.placed(each) for each in proposal.evidence if _is_under(each.argument, name)]
             # Without a valid call nothing has been traced, so no value stands.
             findings = [each for each in proposal.findings if _is_under(each.argument, name) or not proposal.calls]
+            findings += self._lost_signs(name, value, evidence)
             is_decoded = value is not None and (value == given.get(name) or isinstance(value, list | dict))
             confidence = _probability(answer, name) if is_decoded else 1.0
             written = self._as_written(value, name, {each.argument: each.text for each in evidence})
             repairs = [each for each in proposal.repairs if _is_under(each.argument, name)]
             found[name] = Found(written, evidence, findings, confidence, repairs)
         return found
+
+    def _lost_signs(self, name: str, value: Any, evidence: Sequence[Evidence]) -> list[Finding]:
+        """The gates know no minus but the one before a number. A discount or a refund needs none."""
+        numbers = {".".join(map(str, path)): leaf for path, leaf in leaves({name: value})}
+        return [
+            Finding("contradicted", f"{figure.text} is negative.", self.tool.name, each.argument)
+            for each in evidence
+            if each.source == "request" and not re.search("(?i)discount|refund|credit|debit", each.argument)
+            for figure in self.layout.figures_in(each.start, each.end + 4)
+            if figure.is_amount and figure.start < each.end and 0 < -figure.value == numbers.get(each.argument)
+        ]
 
     def _as_written(self, value: Any, name: str, quotes: dict[str, str]) -> Any:
         """The gates let a word change its ending, which a copy from a document must not."""

@@ -1,7 +1,5 @@
 """Reading a schema's values from a text: by its layout where that settles them, and otherwise by the model."""
 
-from collections.abc import Sequence
-
 from needle_core.decoding.answering import Options
 from needle_core.gates.confidence import calibration_of
 from needle_core.gates.form import check_form
@@ -12,8 +10,9 @@ from needle_core.pipeline.extraction.figures import checked_figure, labelled_fig
 from needle_core.pipeline.extraction.judging import checked_choice, is_judgement, judge
 from needle_core.pipeline.extraction.lists import tabled_list
 from needle_core.pipeline.extraction.omissions import omissions
+from needle_core.pipeline.extraction.prose import checked_in_context
 from needle_core.pipeline.extraction.reader import Reader
-from needle_core.pipeline.extraction.texts import checked_text, labelled_text
+from needle_core.pipeline.extraction.texts import checked_text, continued, labelled_text
 from needle_core.types.conversation import Call, Conversation, check_text
 from needle_core.types.results import Proposal
 from needle_core.types.tool import Tool
@@ -36,7 +35,15 @@ def read_document(model: Model, text: str, tool: Tool, system: str, options: Opt
             values[field.name] = Found() if values.get(field.name, Found()).value is None else judge(reader, field)
         elif field.name not in settled:
             values[field.name] = _checked(reader, field, values)
+    for field in reader.fields:
+        others = _others(field, values)
+        found = continued(reader, field, values[field.name], others)
+        values[field.name] = checked_in_context(reader, field, found, others)
     return _proposal(reader, values)
+
+
+def _others(field: Field, values: Values) -> list[Found]:
+    return [other for name, other in values.items() if name != field.name]
 
 
 def _by_layout(reader: Reader, field: Field) -> Found | None:
@@ -47,8 +54,7 @@ def _by_layout(reader: Reader, field: Field) -> Found | None:
 
 def _checked(reader: Reader, field: Field, values: Values) -> Found:
     """Hold what the model read against the document's layout."""
-    found = values.get(field.name, Found())
-    others: Sequence[Found] = [other for name, other in values.items() if name != field.name]
+    found, others = values.get(field.name, Found()), _others(field, values)
     if field.is_list or isinstance(found.value, list | dict):
         lost = omissions(reader, field, found, others)
         if lost and field.is_list:

@@ -9,6 +9,7 @@ from needle_core.pipeline.extraction.columns import Columns, cell_value, reading
 from needle_core.pipeline.extraction.excerpts import Excerpt
 from needle_core.pipeline.extraction.fields import Field, Found, combined, joined, unread
 from needle_core.pipeline.extraction.reader import Reader, shares
+from needle_core.pipeline.extraction.texts import is_left_blank
 from needle_core.text.labels import read_label
 from needle_core.text.layout import Layout
 from needle_core.text.tables import Row, Table, as_figure
@@ -17,6 +18,7 @@ from needle_core.types.values import leaves
 
 SAMPLE_ROWS = 3
 NAME_WORDS = 12
+_UNIT = re.compile(r"[(\[](?:in )?(\w+?)(?:(?<=lion|sand)s)?[)\]]")  # In a title, as in "Sales (in millions)".
 
 
 def read_rows(reader: Reader, field: Field, table: Table) -> Found | None:
@@ -36,8 +38,27 @@ def read_rows(reader: Reader, field: Field, table: Table) -> Found | None:
     if untitled := [part.name for part in field.item.inner if _is_untitled(part, table, whole)]:
         message = f"No column is titled {untitled[0]}: {', '.join(table.header)}."
         whole = whole.doubted(field.doubt("ambiguous", message))
+    whole = _held_to_the_sums(reader.layout, field, table, whole)
     lost = [line for line, found in asked.items() if not _is_whole(reader.layout, table, line, found)]
     return unread(field, replace(whole, confidence=min(whole.confidence, confidence, sureness)), table.strays + lost)
+
+
+def _held_to_the_sums(layout: Layout, field: Field, table: Table, found: Found) -> Found:
+    """A list holds no sum, tax or discount, and adds up to the sum under it."""
+    priced = {part.name for part in field.item.inner if part.label.means("price")}
+    prices = [value for path, value in leaves(found.value) if path[-1] in priced and isinstance(value, int | float)]
+    if doubtful := [line.text for line in table.doubtful] + [price for price in prices if price < 0]:
+        message = f"{doubtful[0]!r:.80} may be one of the {field.name}, or else a sum, a tax or a discount."
+        return found.doubted(field.doubt("ambiguous", message))
+    if table.unmet:
+        return found.doubted(field.doubt("unserved", f"The {field.name} do not add up to {table.unmet.text!r:.80}."))
+    counts = {part.name for part in field.item.inner if part.label.means("quantity")}
+    has_several = any(path[-1] in counts and value != 1 for path, value in leaves(found.value))
+    if prices and has_several and any(part.is_per_unit for part in field.item.inner):
+        below = layout.entries_in(table.lines[-1].end, len(layout.text))
+        if any(entry.label.means("subtotal", "total") and abs(entry.number - sum(prices)) < 0.005 for entry in below):
+            return found.doubted(field.doubt("contradicted", "The prices are of whole rows, and not of one unit."))
+    return found
 
 
 def _by_model(reader: Reader, field: Field, table: Table, lines: list[Span]) -> dict[Span, Found]:
@@ -50,7 +71,8 @@ def _by_model(reader: Reader, field: Field, table: Table, lines: list[Span]) -> 
 
 def _is_whole(layout: Layout, table: Table, line: Span, found: Found) -> bool:
     """Whether a row gave an item, its header gave none, and no figure was read twice in place of another."""
-    if not found.value or (table.header and len(found.value) > 1):
+    has_a_title = any(place.end <= line.start and place.text in table.header for place in found.places)
+    if not found.value or has_a_title or (table.header and len(found.value) > 1):
         return False
     stated = {figure.value for figure in layout.figures_in(line.start, line.end)}
     is_used_twice = len({place.start for place in found.places}) < len(found.places)
@@ -109,12 +131,13 @@ def _copied(reader: Reader, field: Field, table: Table, row: Row, columns: Colum
     cells = {}
     for part, column in columns.items():
         cell = column.of(layout, row)
-        if not cell.text and not part.is_required:
+        if is_left_blank(part, cell.text):
+            cells |= {part.name: Found()} if part.is_required else {}
             continue
         value, figure = cell_value(layout, part, cell), as_figure(layout, cell)
         if value is None or (part.is_text and not table.mark and _holds_more(layout, cell, unplaced, table)):
             return None
-        unit = re.findall(r"[(\[](\w+)[)\]]", table.header[column.first]) if table.header else []
+        unit = _UNIT.findall(table.header[column.first]) if table.header else []
         found = Found(value, [part.evidence(cell)])
         if figure and part.is_number:
             found = reader.copy(part, figure, *unit[:1])

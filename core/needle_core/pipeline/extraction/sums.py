@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from functools import cached_property
 from itertools import accumulate, pairwise, product, takewhile
 
+from needle_core.text.labels import SUMS
 from needle_core.text.layout import Entry, Layout
 
 # The most figures between two totals that may explain their difference.
@@ -13,6 +14,9 @@ MAX_ADJUSTMENTS = 6
 ROUNDING = 0.05
 BILL_ROWS = 3  # From this many amounts above a total, they must add up to it.
 _CHANGE = re.compile(r"(?i)\bchange\b")
+_TAXED = re.compile(
+    r"(?i)\b(?:before|after|pre|with|without|incl?|excl?|[ie][nx]clu\w+)\b"
+)  # As in "Price before tax".
 _END_OF_ROW = re.compile(r" ?\w{0,2}[ |]*(?:[\r\n]|$)")
 
 
@@ -60,6 +64,9 @@ class Sums:
         after = [entry for entry in self.amounts if entry.value.start > total.value.start]
         if self.settlement and abs(self.settlement[1] - total.number) >= ROUNDING:
             return f"the payment less the change is {self.settlement[1]:.2f}"
+        earlier = filter(_is_payment, self._rows(before if total.number else after))
+        if total.label.means("due") and any(each.number for each in earlier):
+            return "it is what is left after a payment"
         payments = filter(_is_payment, after)
         is_paid = bool(self.settlement) or any(_is_close(abs(each.number), total.number) for each in payments)
         if larger := self._larger(total, before if is_paid else self.amounts):
@@ -67,6 +74,15 @@ class Sums:
         if self.settlement:
             return None
         return self._superseded(total, after) or (None if is_paid else self._unfounded(total, before, is_labelled))
+
+    def other_tax(self, tax: Entry) -> Entry | None:
+        """A second tax on the next line or the last, so that neither is all of it."""
+        line = self._line(tax.value.start)
+        beside = (entry for entry in self.amounts if abs(self._line(entry.value.start) - line) == 1 and entry.number)
+        taxes = (entry for entry in beside if entry.label.meaning & SUMS == {"tax"})
+        return next(
+            (entry for entry in taxes if not _TAXED.search(self.layout.text, entry.start, entry.value.start)), None
+        )
 
     def _superseded(self, total: Entry, after: Sequence[Entry]) -> str | None:
         after = list(takewhile(lambda entry: not _is_payment(entry), after[: MAX_ADJUSTMENTS + 1]))

@@ -3,20 +3,24 @@
 import re
 from collections.abc import Sequence
 from dataclasses import replace
+from itertools import takewhile
 
 from needle_core.pipeline.extraction.fields import Field, Found
-from needle_core.pipeline.extraction.reader import Reader, shares
+from needle_core.pipeline.extraction.issuer import checked_issuer, is_a_name, is_issuer, letterhead
+from needle_core.pipeline.extraction.reader import Reader
 from needle_core.text.labels import Fit, Label, read_label
 from needle_core.text.layout import Entry
-from needle_core.text.letterhead import LEGAL_FORM, NAME_WORDS, issuer_names
+from needle_core.text.letterhead import LEGAL_FORM, NAME_WORDS
 from needle_core.text.tables import as_figure
 from needle_core.text.words import Span, fold, keywords
 from needle_core.types.results import Repair
 
-# The two ends of a letter or a sale.
-_SIDES = (frozenset({"vendor", "sender"}), frozenset({"customer", "recipient"}))
+# What is easily taken for the other, such as the two ends of a letter or a sale.
+_SIDES = (({"vendor", "sender"}, {"customer", "recipient"}), ({"phone", "mobile"}, {"fax"}))
 # Fields that run to the end of their line, whatever is on it.
 _RUNNING = frozenset(keywords("address subject title description note summary comment reason"))
+_TOWN = re.compile(r"[^\d@:#]{0,50}\b(?:\d{4,6}(?:-\d{4})?|[A-Z]{1,2}\d[A-Z\d]? ?\d[A-Z][A-Z\d])\b[^\d@:]{0,30}")
+_WRAPPED = re.compile(r"[a-z']+[,.]?(?: |$)")
 _ONE_THING = re.compile(r"[^\s\"<>(),;]+|[^\sa-z\d\"<(][^\s\d,;.]*(?: [^\sa-z\d\"<(|–—-][^\s\d,;.]*){0,6}\.?")
 
 
@@ -24,19 +28,22 @@ def labelled_text(reader: Reader, field: Field) -> Found | None:
     """The text under a field's label, if there is no doubt where it ends."""
     entries = claims(reader, field)
     if not entries:
-        return _issuer(reader, field) if field.is_text and field.label.means("vendor", "company") else None
+        return letterhead(reader, field) if is_issuer(field) else None
     span = _without_full_stop(reader, entries[0].value)
+    if is_left_blank(field, span.text):
+        return _with_rivals(reader, Found(), field, entries)
     words = set(keywords(span.text))
     names_another = any(other is not field and set(keywords(other.name)) & words for other in reader.fields)
     is_whole = _ONE_THING.fullmatch(span.text) and not names_another and not (entries[0].more and _runs_on(field))
     value = span.text if field.is_text and is_whole else named_option(field, span.text)
-    return None if value is None else _with_rivals(Found(value, [field.evidence(span)]), field, entries)
+    return None if value is None else _with_rivals(reader, Found(value, [field.evidence(span)]), field, entries)
 
 
 def checked_text(reader: Reader, field: Field, found: Found, others: Sequence[Found]) -> Found:
     """Hold the model's value against the labels. `others` are the values of the other fields."""
     entries, found = claims(reader, field), _trimmed(reader, field, found, others)
     if not entries:
+        found = checked_issuer(reader, field, found) if is_issuer(field) else found
         return _unless_taken(reader, field, _where_it_belongs(reader, field, found), others)
     entry = entries[0]
     start, end = entry.value.start, max(entry.value.end, entry.more)
@@ -44,30 +51,54 @@ def checked_text(reader: Reader, field: Field, found: Found, others: Sequence[Fo
     if field.is_text and _runs_on(field) and not (is_shared or entry.more or '"' in entry.value.text):
         is_whole_line = entry.start in (line.start for line in reader.layout.lines)
         if is_whole_line and len(reader.layout.lines) > 1:
-            return _with_rivals(Found(entry.value.text, [field.evidence(entry.value)]), field, entries)
+            return _with_rivals(reader, Found(entry.value.text, [field.evidence(entry.value)]), field, entries)
     if found.findings or not _stands_in(reader, found, start, end):
         (alone,) = reader.ask([reader.around(entry.start, end)], [replace(field, is_required=True)])
         if alone[field.name].value is not None:
             found = _trimmed(reader, field, alone[field.name], others)
-        elif _is_blank(entry.value.text):
+        elif is_blank(entry.value.text):
             return Found()
         elif not found.findings:
             message = f"The text gives {entry.value.text!r:.80} as the {field.name}, which could not be read."
             return found.doubted(field.doubt("contradicted", message))
     if found.places and (not field.is_text or found.value == _without_full_stop(reader, entry.value).text):
         found = replace(found, confidence=1.0)
-    return _with_rivals(found, field, entries)
+    return _with_rivals(reader, found, field, entries)
+
+
+def continued(reader: Reader, field: Field, found: Found, others: Sequence[Found]) -> Found:
+    """A running text goes on over lines that start in lower case, and an address as far as its postcode."""
+    if not (field.is_text and _runs_on(field) and found.places and isinstance(found.value, str)):
+        return found
+    layout, place, is_address = reader.layout, found.places[0], "address" in field.label.meaning
+    index = next((at for at, line in enumerate(layout.lines) if line.end == place.end), None)
+    block = [] if index is None else layout.block(index)
+    block = list(takewhile(lambda line: not any(other.touches(line.start, line.end) for other in others), block))
+    if is_address:
+        ends = (at for at, line in enumerate(block[:3], 1) if _TOWN.fullmatch(line.text) and is_a_name(line.text))
+        block = [line for line in block[: next(ends, 0)] if not read_label(line.text).is_known]
+    else:
+        block = list(takewhile(lambda line: _WRAPPED.match(line.text), block))
+    if not block:
+        return found
+    texts = [found.value, *(line.text for line in block)]
+    value = ", ".join(text.rstrip(",") for text in texts) if is_address else " ".join(texts)
+    return replace(found, value=value, evidence=[field.evidence(layout.span(place.start, block[-1].end))])
 
 
 def claims(reader: Reader, field: Field) -> list[Entry]:
     """The texts whose labels fit a field best, unless they fit another better."""
-    entries = reader.layout.labelled_texts
     fitting = [
-        (field.fit(entry.label), entry) for entry in entries if not (field.is_date and _is_amount(reader, entry))
+        (field.fit(entry.label), entry) for entry in reader.layout.labelled_texts if _suits(reader, field, entry)
     ]
     best = max([Fit.STAND_IN, *(fit for fit, _ in fitting)])
     found = (entry for fit, entry in fitting if fit == best)
     return [entry for entry in found if all(other.fit(entry.label) <= best for other in reader.fields)]
+
+
+def is_left_blank(field: Field, text: str) -> bool:
+    """Whether an optional field is given as "n/a" or the like."""
+    return (not field.is_required or field.is_nullable) and is_blank(text) and named_option(field, text) is None
 
 
 def named_option(field: Field, text: str) -> object:
@@ -79,14 +110,15 @@ def named_option(field: Field, text: str) -> object:
     return next(exact, spelt.get(re.sub(r"[\s_.-]", "", fold(text))))
 
 
-def _issuer(reader: Reader, field: Field) -> Found | None:
-    names = issuer_names(reader.layout)
-    if len(names) < 2:
-        return Found(_one_line(names[0]), [field.evidence(names[0])]) if names else None
-    rivals = [{field.name: _one_line(name)} for name in names]
-    chances = shares(reader.compare(reader.around(0, len(reader.text)).text, [field], rivals))
-    best = names[int(chances.argmax())]
-    return Found(_one_line(best), [field.evidence(best)], confidence=float(chances.max()))
+def _with_the_letterhead(reader: Reader, field: Field, found: Found, entry: Entry) -> Found:
+    """On a bill, "Store" may name a branch and "Company" the customer."""
+    label = reader.text[entry.start : entry.value.start]
+    head = letterhead(reader, field) if is_issuer(field) and re.match(r"(?i)\W*(?:store|shop|company)", label) else None
+    if head is None or fold(head.value) in fold(entry.value.text):
+        return found
+    return found.doubted(
+        field.doubt("ambiguous", f"The {field.name} could be {head.value!r} or {entry.value.text!r:.60}.")
+    )
 
 
 def _trimmed(reader: Reader, field: Field, found: Found, others: Sequence[Found]) -> Found:
@@ -142,7 +174,8 @@ def _unless_taken(reader: Reader, field: Field, found: Found, others: Sequence[F
 
 
 def _is_other_side(field: Field, label: Label) -> bool:
-    return any(field.label.meaning & own and label.meaning & other for own, other in (_SIDES, _SIDES[::-1]))
+    pairs = (pair for sides in _SIDES for pair in (sides, sides[::-1]))
+    return any(field.label.meaning & own and label.meaning & other and not label.meaning & own for own, other in pairs)
 
 
 def _stands_in(reader: Reader, found: Found, start: int, end: int) -> bool:
@@ -150,10 +183,10 @@ def _stands_in(reader: Reader, found: Found, start: int, end: int) -> bool:
     return found.value is not None and (found.touches(start, end) or is_copied)
 
 
-def _with_rivals(found: Found, field: Field, entries: Sequence[Entry]) -> Found:
+def _with_rivals(reader: Reader, found: Found, field: Field, entries: Sequence[Entry]) -> Found:
     rivals = list({fold(entry.value.text): f"{entry.value.text!r:.60}" for entry in entries}.values())
     if len(rivals) < 2:
-        return found
+        return _with_the_letterhead(reader, field, found, entries[0])
     return found.doubted(field.doubt("ambiguous", f"The {field.name} could be {' or '.join(rivals[:4])}."))
 
 
@@ -166,18 +199,17 @@ def _without_full_stop(reader: Reader, span: Span) -> Span:
     return span if is_kept else reader.layout.span(span.start, span.start + len(span.text.rstrip(".")))
 
 
-def _is_amount(reader: Reader, entry: Entry) -> bool:
-    figure = as_figure(reader.layout, entry.value)
-    return figure is not None and figure.is_amount
+def _suits(reader: Reader, field: Field, entry: Entry) -> bool:
+    """A date is no amount, and a firm's name no number."""
+    if is_issuer(field):
+        return is_a_name(entry.value.text)
+    figure = as_figure(reader.layout, entry.value) if field.is_date else None
+    return not (figure and figure.is_amount)
 
 
 def _runs_on(field: Field) -> bool:
     return bool(field.label.meaning & _RUNNING)
 
 
-def _is_blank(text: str) -> bool:
+def is_blank(text: str) -> bool:
     return fold(text).strip("-–—?. ") in ("", "n/a", "none", "unknown", "tbd", "null")
-
-
-def _one_line(span: Span) -> str:
-    return " ".join(span.text.split())
