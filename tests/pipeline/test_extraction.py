@@ -178,6 +178,8 @@ def test_a_blank_or_a_fax_number_is_no_phone_number(saying):
         ("ALDER\nFOODS (PORT\nELLIS) LTD\n5 Mill Way", "ALDER FOODS (PORT ELLIS) LTD"),
         ("Golden Lotus\nBakery\n5 Mill Way", "Golden Lotus Bakery"),
         ("Fresh Every Day\nAlder Foods Ltd\n5 Mill Way", "Alder Foods Ltd"),
+        ("Grocery Receipt\nStore: Juniper Cafe", "Juniper Cafe"),
+        ("99 QUICK MART S/B (519537-X)\n5 Mill Way", "99 QUICK MART S/B"),
         ("DINE IN\nJuniper Cafe\n5 Mill Way\nMerchant: 88213", "Juniper Cafe"),
     ],
 )
@@ -204,6 +206,12 @@ def test_the_name_at_the_head_is_whole(unaided, head, vendor):
 def test_a_name_at_the_head_that_may_be_anothers_is_refused(saying, head):
     needle = saying("invoice", vendor=head.splitlines()[0], total=4)
     assert refusal_of(needle, f"{head}\nTea 4.00\nTotal 4.00", Invoice).doubtful == ["vendor"]
+
+
+def test_the_total_due_is_what_is_left_to_pay(unaided):
+    text, wanted = "Deposit paid: $200.00\nBalance due: $400.00", schema("Bill", total_due="number")
+    assert unaided.extract(text, wanted) == {"total_due": 400}
+    assert refusal_of(unaided, f"Total: $600.00\n{text}", wanted).doubtful == ["total_due"]
 
 
 def test_seeded_receipts_are_read_or_refused(saying):
@@ -311,6 +319,10 @@ def items_of(needle, text, wanted=ITEMS):
         ("Cola 1.25L 2.00\nTea 3.50", [("Cola 1.25L", 2), ("Tea", 3.5)]),
         ("Invoice A-17\nTea 1.00\nJam 2.00\nCake 3.00", [("Tea", 1), ("Jam", 2), ("Cake", 3)]),
         ("Tea 1.50\nJam 2.00\nCake 3.50\nTotal 7.00", [("Tea", 1.5), ("Jam", 2), ("Cake", 3.5)]),
+        (
+            "Tea 1.20\nJam 2.30\nCake 3.50\nFig 0.90\nHam 6.10",
+            [("Tea", 1.2), ("Jam", 2.3), ("Cake", 3.5), ("Fig", 0.9), ("Ham", 6.1)],
+        ),
         ("Tea ($3.50)\nCake ($4.00)", [("Tea", 3.5), ("Cake", 4)]),
         ("Phone 499\nLaptop 999\nMobile: 329", [("Phone", 499), ("Laptop", 999), ("Mobile", 329)]),
     ],
@@ -330,6 +342,7 @@ def test_every_row_is_an_item(unaided, text, items):
         "Tea 3.00\nCake 4.50\nRoad tax 1.00\nTotal 8.50",
         "Tea 3.00\nCake 4.50\nClub price -0.50\nTotal 7.00",
         "Chleb 4,20\nMleko 3,10\nRazem 7,30\nGotowka 10,00",
+        "Chleb 4,20\nMleko 3,10\nRazem 7,30\nGotowka 10,00\nReszta 2,70",
         "Name,Price\nTea,12\nCake,15\nAverage,13.5",
         "Milk 1.10\nOrganic whole wheat\nbread large 4.20\nTotal 5.30",
         "Bananas\n1.2 kg @ 2.00/kg 2.40\nMilk 1.10\nTotal 3.50",

@@ -17,7 +17,7 @@ BLOCK_LINES = 5
 
 _TAX_CODE = r"(?!(?:[BGKLM]|[CKM][GLM]|BN|LB|OZ)\b) [A-Z]{1,2}\b"  # As in "3.49T", but no unit or scale.
 _FIGURE = re.compile(
-    rf"""(?<![\w/$€£¥₹]) (?<!\w[-.–]) (?<!\d[,:])
+    rf"""(?<![\w/$€£¥₹]) (?<!\w[-.]) (?<!\d[,:])
     (?P<minus> (?<!-)[-−–] )? (?P<currency> (?:[A-Z]{{0,2}}[$€£¥₹] | (?:{CURRENCY_CODES})\.?) [ ]{{0,3}} )?
     (?P<inner>-)?
     (?P<digits> \d{{1,3}}(?:[ \u00a0\u202f]\d{{3}}){{1,4}},\d\d | \d{{1,4}}(?:[ ]\.|\.[ ])\d\d(?=[ \r]{{0,9}}$)

@@ -199,12 +199,19 @@ def _rows_like_sums(layout: Layout, table: Table, is_closed: bool) -> Iterator[S
         yield last
     if is_closed:
         return
-    # In any language, a sum is near the end and as much as the rows above it. So is the third of 1, 2 and 3.
     column = _column(layout, table, -1)
-    values = [round(100 * figure.value) for figure in column]
-    for at, above in list(enumerate(accumulate(values[:-1]), 1))[1:][-LAST_ROWS:]:
-        if column[at].is_amount and values[at] == above and values[: at + 1] != [values[0] * n for n in (1, 2, 3)]:
-            yield next(line for line in table.lines if line.end >= column[at].end)
+    if (at := _unlabelled_sum([round(100 * figure.value) for figure in column])) and column[at].is_amount:
+        yield next(line for line in table.lines if line.end >= column[at].end)
+
+
+def _unlabelled_sum(cents: list[int]) -> int | None:
+    """In any language, a sum is as much as the rows above it. It ends the list, or a payment or a tax bears it out."""
+    for at, above in list(enumerate(accumulate(cents[:-1]), 1))[1:][-LAST_ROWS:]:
+        later, is_counting = cents[at + 1 :], cents[: at + 1] == [cents[0] * times for times in (1, 2, 3)]
+        is_borne_out = any(above in (one, other, abs(one - other), one + other) for one, other in pairwise(later))
+        if cents[at] == above and not is_counting and (len(later) < 2 or is_borne_out):
+            return at
+    return None
 
 
 def _has_amount(layout: Layout, line: Span) -> bool:

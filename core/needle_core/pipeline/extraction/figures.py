@@ -14,6 +14,7 @@ from needle_core.text.layout import Entry
 from needle_core.text.words import Span
 
 _RANGE = re.compile(r"(?:[-–]| to | or )[$€£]?\d[\d,]{0,12}(?![\d,]*[-/])")
+_OWED = re.compile(r"(?i)(?<![a-z])(?:due|owed|to.pay|payable)\b")
 _NUMBERING = re.compile(r"\d+\.(?:\d+\.?)*\s+[A-Z]")
 
 
@@ -83,7 +84,13 @@ def _held_to_the_sums(reader: Reader, field: Field, found: Found, entry: Entry) 
         return found.doubted(field.doubt("ambiguous", f"There are two taxes: {entry.value.text}, {other.value.text}."))
     if not field.label.means("total") or found.findings:
         return found
-    objection = Sums(reader.layout).objection(entry, is_labelled=field.fit(entry.label) > Fit.MENTION)
+    sums = Sums(reader.layout)
+    objection = sums.objection(entry, is_labelled=field.fit(entry.label) > Fit.MENTION)
+    if left := sums.remainder():
+        if not _OWED.search(f"{field.name} {field.schema.get('description', '')}"):
+            objection = "it is what is left after a payment" if left == entry else objection
+        elif left.number not in (0, entry.number) and not sums.settlement:
+            objection = f"{left.value.text} is left to pay"
     message = f"The {field.name} may not be {entry.value.text}: {objection}."
     return found.doubted(field.doubt("ambiguous", message)) if objection else found
 

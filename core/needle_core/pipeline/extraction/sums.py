@@ -15,7 +15,7 @@ ROUNDING = 0.05
 BILL_ROWS = 3  # From this many amounts above a total, they must add up to it.
 _CHANGE = re.compile(r"(?i)\bchange\b")
 _TAXED = re.compile(
-    r"(?i)\b(?:before|after|pre|with|without|incl?|excl?|[ie][nx]clu\w+)\b"
+    r"(?i)\b(?:before|after|pre|ex|net|with|without|incl?|excl?|[ie][nx]clu\w+)\b"
 )  # As in "Price before tax".
 _END_OF_ROW = re.compile(r" ?\w{0,2}[ |]*(?:[\r\n]|$)")
 
@@ -64,9 +64,6 @@ class Sums:
         after = [entry for entry in self.amounts if entry.value.start > total.value.start]
         if self.settlement and abs(self.settlement[1] - total.number) >= ROUNDING:
             return f"the payment less the change is {self.settlement[1]:.2f}"
-        earlier = filter(_is_payment, self._rows(before if total.number else after))
-        if total.label.means("due") and any(each.number for each in earlier):
-            return "it is what is left after a payment"
         payments = filter(_is_payment, after)
         is_paid = bool(self.settlement) or any(_is_close(abs(each.number), total.number) for each in payments)
         if larger := self._larger(total, before if is_paid else self.amounts):
@@ -74,6 +71,12 @@ class Sums:
         if self.settlement:
             return None
         return self._superseded(total, after) or (None if is_paid else self._unfounded(total, before, is_labelled))
+
+    def remainder(self) -> Entry | None:
+        """What is left to pay, if something was paid above it or it is nothing."""
+        paid = [entry.start for entry in self._rows(self.payments) if entry.number]
+        dues = (entry for entry in reversed(self.amounts) if entry.label.means("due"))
+        return next((due for due in dues if paid and (paid[0] < due.start or not due.number)), None)
 
     def other_tax(self, tax: Entry) -> Entry | None:
         """A second tax on the next line or the last, so that neither is all of it."""

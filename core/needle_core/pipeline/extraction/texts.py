@@ -114,7 +114,7 @@ def _with_the_letterhead(reader: Reader, field: Field, found: Found, entry: Entr
     """On a bill, "Store" may name a branch and "Company" the customer."""
     label = reader.text[entry.start : entry.value.start]
     head = letterhead(reader, field) if is_issuer(field) and re.match(r"(?i)\W*(?:store|shop|company)", label) else None
-    if head is None or fold(head.value) in fold(entry.value.text):
+    if head is None or head.findings or fold(head.value) in fold(entry.value.text):
         return found
     return found.doubted(
         field.doubt("ambiguous", f"The {field.name} could be {head.value!r} or {entry.value.text!r:.60}.")
