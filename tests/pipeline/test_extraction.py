@@ -211,7 +211,8 @@ def test_a_name_at_the_head_that_may_be_anothers_is_refused(saying, head):
 def test_the_total_due_is_what_is_left_to_pay(unaided):
     text, wanted = "Deposit paid: $200.00\nBalance due: $400.00", schema("Bill", total_due="number")
     assert unaided.extract(text, wanted) == {"total_due": 400}
-    assert refusal_of(unaided, f"Total: $600.00\n{text}", wanted).doubtful == ["total_due"]
+    for part_paid in (text, text.replace("Balance", "Total")):
+        assert refusal_of(unaided, f"Total: $600.00\n{part_paid}", wanted).doubtful == ["total_due"]
 
 
 def test_seeded_receipts_are_read_or_refused(saying):

@@ -86,11 +86,10 @@ def _held_to_the_sums(reader: Reader, field: Field, found: Found, entry: Entry) 
         return found
     sums = Sums(reader.layout)
     objection = sums.objection(entry, is_labelled=field.fit(entry.label) > Fit.MENTION)
-    if left := sums.remainder():
-        if not _OWED.search(f"{field.name} {field.schema.get('description', '')}"):
-            objection = "it is what is left after a payment" if left == entry else objection
-        elif left.number not in (0, entry.number) and not sums.settlement:
-            objection = f"{left.value.text} is left to pay"
+    if not _OWED.search(f"{field.name} {field.schema.get('description', '')}"):
+        objection = "it is what is left after a payment" if sums.is_a_remainder(entry) else objection
+    elif left := sums.left_of(entry):
+        objection = f"{left.value.text} is left to pay"
     message = f"The {field.name} may not be {entry.value.text}: {objection}."
     return found.doubted(field.doubt("ambiguous", message)) if objection else found
 

@@ -128,7 +128,7 @@ def _copied(reader: Reader, field: Field, table: Table, row: Row, columns: Colum
     unused = {*range(len(row))} - {index for column in columns.values() for index in column}
     if not columns or _may_hold(table, unplaced, unused):
         return None
-    cells = {}
+    cells: dict[str, Found] = {}
     for part, column in columns.items():
         cell = column.of(layout, row)
         if is_left_blank(part, cell.text):

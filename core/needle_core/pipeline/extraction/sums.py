@@ -72,11 +72,18 @@ class Sums:
             return None
         return self._superseded(total, after) or (None if is_paid else self._unfounded(total, before, is_labelled))
 
-    def remainder(self) -> Entry | None:
-        """What is left to pay, if something was paid above it or it is nothing."""
-        paid = [entry.start for entry in self._rows(self.payments) if entry.number]
-        dues = (entry for entry in reversed(self.amounts) if entry.label.means("due"))
-        return next((due for due in dues if paid and (paid[0] < due.start or not due.number)), None)
+    def is_a_remainder(self, due: Entry) -> bool:
+        """Whether it is what is left to pay: something was paid above it, or it is nothing."""
+        paid = (entry for entry in self._rows(self.payments) if entry.number)
+        return due.label.means("due") and any(entry.start < due.start or not due.number for entry in paid)
+
+    def left_of(self, total: Entry) -> Entry | None:
+        """The later sum that remains of a total once a part is paid."""
+        left = total.number - sum(abs(entry.number) for entry in self.payments if entry.start > total.start)
+        later = (entry for entry in self.amounts if entry.start > total.start and entry.label.means("total", "due"))
+        return next(
+            (entry for entry in later if 0 < entry.number < total.number and _is_close(entry.number, left)), None
+        )
 
     def other_tax(self, tax: Entry) -> Entry | None:
         """A second tax on the next line or the last, so that neither is all of it."""
