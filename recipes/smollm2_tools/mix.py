@@ -20,19 +20,19 @@ from recipes.smollm2_tools.dialogues import Dialogues
 SHARES = {
     # Templates, by the first word of their files' names.
     "basics": 0.5,
-    "business": 5,
+    "business": 4,
     "chains": 2,
     "devices": 3,
     "functions": 11.5,
-    "library": 7,
-    "servers": 42,
+    "library": 6,
+    "servers": 48,
     "slots": 3,
     # Rows of the public sets.
-    "public": 10,
+    "public": 9,
     # Made by rule.
     "documents": 2,
-    "homes": 5,
-    "records": 5,
+    "homes": 4,
+    "records": 3,
     "schemas": 1,
     "searches": 3,
 }
