@@ -25,7 +25,7 @@ def development_examples() -> list[Example]:
     return [
         *commands.examples(*commands.DEVELOPMENT),
         *(example for folder in folders for example in recorded_answers.examples_in(folder)),
-        *(example for name in catalogues.DEVELOPMENT for example in catalogues.examples(name)),
+        *(example for name in catalogues.DEVELOPMENT | catalogues.FITTING for example in catalogues.examples(name)),
     ]
 
 
