@@ -25,8 +25,8 @@ SHARES = {
     "devices": 3,
     "functions": 11.5,
     "library": 6,
-    "servers": 48,
-    "slots": 3,
+    "servers": 46,
+    "slots": 5,
     # Rows of the public sets.
     "public": 9,
     # Made by rule.
