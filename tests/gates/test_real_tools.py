@@ -4,6 +4,7 @@ import pytest
 
 from needle_core.gates.meanings import meaning
 from needle_core.tools.definitions import as_tool, as_tools
+from needle_core.tools.descriptions import with_listed_options
 from tests.gates.scripted import DATE, SYSTEM, TEXT, WHOLE, calls, kinds, one_of, propose, schema, turn
 
 MOMENT = {"type": "string", "format": "date-time"}
@@ -27,6 +28,9 @@ TOOLS = as_tools(
         schema("delete_file", "Delete a file", file_path=TEXT),
         schema("list_issues", "Issues of the project, newest first"),
         schema("close_issue", "Close an issue", number=WHOLE),
+        schema(
+            "get_time", "Get the time", zone=TEXT | {"description": "IANA name. Use 'Europe/Oslo' if none is given"}
+        ),
         schema("get_base", "Get a base", base_id=TEXT),
         schema("list_rows", "List a table's rows", table_id=TEXT),
         schema("delete_row", "Delete a row", table_id=TEXT, row_id=TEXT),
@@ -39,12 +43,16 @@ ISSUES = [turn("list the issues", "list_issues()", "#12 Login hangs\n#40 Export 
 DOWNLOADS = [turn("what's in downloads?", "list_folder(dir_path='downloads')", "ticket.pdf\nsetup.exe")]
 DEALS = [turn("list Deals", "list_rows(table_id='Deals')", [{"id": "r1", "name": "Test deal"}, {"id": "r2"}])]
 CONTACTS = "Contacts:\n- Payroll: pay@example.com\n- Ann Lee: ann@example.com"
+TABLES = "Tables:\n- To Do: 71\n- Archive: 72\n- Help (old): 73"
+PAGES = [
+    turn("search", "", [{"id": key, "title": [{"text": title}]} for key, title in (("t1", "FAQ"), ("t2", "Roadmap"))])
+]
 DENTIST = "create_event(title='Dentist', start='2026-10-13T09:30:00', end='2026-10-13T{}:00')"
 
 
 def reviewed(request, answer, context=""):
     where = {"history": context} if isinstance(context, list) else {"system": f"{SYSTEM}; {context}"}
-    return propose(request, answer, tools=TOOLS, **where)
+    return propose(request, answer, tools=tuple(map(with_listed_options, TOOLS)), **where)
 
 
 @pytest.mark.parametrize(
@@ -64,6 +72,9 @@ def reviewed(request, answer, context=""):
         ("show me what /etc/motd says", "read_file(path='/etc/motd')", ""),
         ("which tasks are on the list?", "todo(action='list')", ""),
         ("close the export one", "close_issue(number=40)", ISSUES),
+        ("list the rows in To Do", "list_rows(table_id='71')", TABLES),
+        ("list the rows in Archive", "list_rows(table_id='72')", TABLES),
+        ("list the rows of the roadmap", "list_rows(table_id='t2')", PAGES),
         ("delete the exe", "delete_file(file_path='downloads/setup.exe')", DOWNLOADS),
         ("delete the test deal", "delete_row(table_id='Deals', row_id='r1')", DEALS),
     ],
@@ -77,6 +88,11 @@ def test_a_right_call_passes_unchanged(request_, answer, context):
     ("request_", "answer", "context", "right"),
     [
         ("go to https://a.org now", "navigate(url='https://a.org now')", "", "navigate(url='https://a.org')"),
+        ("add Dentist tomorrow at 9:30am for 45 minutes", DENTIST.format("09:30"), "", DENTIST.format("10:15")),
+        ("add Dentist tomorrow 9:30-11am", DENTIST.format("10:30"), "", DENTIST.format("11:00")),
+        ("what time is it in Seoul?", "get_time(zone='Asia/Korea')", "", "get_time(zone='Asia/Seoul')"),
+        ("what time is it?", "get_time(zone=None)", "", "get_time(zone='Europe/Oslo')"),
+        ("get base appK3vN8qLw2Zt7", "get_base(base_id='AppK3vN8qLw2Zt7')", "", "get_base(base_id='appK3vN8qLw2Zt7')"),
         ("timer for 10 minutes", "start_timer(duration='10 minutes')", "", "start_timer(duration='00:10:00')"),
         ("timer for 1 hour 5 minutes", "start_timer(duration=None)", "", "start_timer(duration='01:05:00')"),
         ("read src/a.py", "read_file(path='src/a.py')", "Work in /srv/app.", "read_file(path='/srv/app/src/a.py')"),
@@ -103,7 +119,8 @@ def test_a_value_is_put_into_the_form_that_its_argument_wants(request_, answer, 
 @pytest.mark.parametrize(
     ("request_", "answer", "context"),
     [
-        ("add Dentist tomorrow at 9:30am for 45 minutes", DENTIST.format("10:30"), ""),
+        ("add Dentist tomorrow at 9:30am", DENTIST.format("10:30"), ""),
+        ("message the issues to Bo", "list_issues()", ""),
         ("api logs for the past 90 minutes", "get_logs(service='api', since='90s')", ""),
         ("ring in 10 minutes", "ring_at(time='10 minutes past')", ""),
         ("fork https://forge.example.com/acme/anvil/tree/dev2", "fork_repo(owner='acme', repo='anvil')", ""),
@@ -139,6 +156,7 @@ def test_a_day_inside_a_text_fills_no_other_argument():
         ("desk_list_processes", "Running processes with their load", True),
         ("card_list", "Cards on a board", True),
         ("archive_list", "Send a list to the archive", False),
+        ("cell_edit", "Source of a notebook's cell", False),
         ("list_add_item", "Item to put on a list", False),
         ("find_and_replace", "Text in a document", False),
         ("get_invoice", "Sends the invoice to the customer", False),

@@ -311,6 +311,18 @@ def check_coverage(case: Case) -> Iterator[Finding]:
         yield Finding("unexplained", f'Nothing in the calls accounts for "{words}".')
 
 
+def check_ordered(case: Case) -> Iterator[Finding]:
+    """An order to change something is not carried out by looking, unless that is a first step."""
+    request = case.request
+    if not (case.calls and request.words and all(call.meaning.looks_up for call in case.serving)):
+        return
+    verb = opening(request, request.clauses[0])
+    is_order = request.is_a(verb, "acting") and not request.is_a(verb, "asking", "light_verb", "viewing")
+    is_its_own = any(stem(request.word_at(verb)) in call.meaning.vocabulary for call in case.serving)
+    if is_order and not is_its_own and verb in scope_of(case).live - case.held - waiting_words(case):
+        yield Finding("unserved", f'No call serves "{request.excerpt(request.clauses[0])}".')
+
+
 def check_finished(case: Case) -> Iterator[Finding]:
     """A step that was left to wait must not be forgotten when the model stops."""
     done = [each.call for each in case.finished]

@@ -43,8 +43,9 @@ def meaning(tool: Tool) -> Meaning:
     is_arithmetic = is_arithmetic and all(schema.get("type") != "string" for schema in schemas)
     summary = name_words(sentences(text)[0].text) if description else ()
     described = _described_verb(summary)
-    # A name's verb counts if it leads, or is all that there is to go by: `bill_votes` and `enzyme_rate` do no deed.
-    named = _first_verb(name if described != "noun" else name[:1])
+    # A name's verb counts if it leads, is plainly one, or is all that there is to go by: `enzyme_rate` does no deed.
+    is_plain = any(word.is_a("changing") for word in name[-1:])
+    named = _first_verb(name if described != "noun" or is_plain else name[:1])
     if is_named_to_fetch(tool) and not _opens_with_a_deed(summary):
         named, described = "asking", "noun"
     changes = (

@@ -58,7 +58,7 @@ def check_twins(case: Case) -> Iterator[Finding]:
             other = name_words(rival)
             differing = [word for word, twin in zip(own, other, strict=False) if word.text != twin.text]
             is_twin = len(own) == len(other) > 2 and len(differing) == 1 and differing[0] in own[1:-1]
-            if is_twin and not case.request.matching(differing[0].senses):
+            if is_twin and not (differing[0].is_a("fetching") or case.request.matching(differing[0].senses)):
                 yield Finding("ambiguous", f"The request may be for {rival}.", call.tool.name)
 
 

@@ -59,7 +59,7 @@ class _Slot:
 
     def __init__(self, request: str, argument: str, schema: Schema, value: str | int) -> None:
         self.request, self.value, self.text = request, value, str(value)
-        self.name = keywords(argument)
+        self.name = keywords(argument.replace("filepath", "file_path"))
         self.described = {*self.name, *keywords(f"{schema.get('format', '')} {schema.get('description', '')}")}
         if isinstance(value, int) and not _NUMBERING.isdisjoint(self.name[-1:]):
             self.described.add("id")

@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from needle_core.gates.case import Case
 from needle_core.gates.confidence import calibration_of
 from needle_core.gates.continuity import check_borrowing, check_completion
-from needle_core.gates.coverage import check_coverage, check_finished
+from needle_core.gates.coverage import check_coverage, check_finished, check_ordered
 from needle_core.gates.form import check_form
 from needle_core.gates.grounding.checks import check_amounts, check_grounds, check_ranges, check_shapes, check_wholes
 from needle_core.gates.grounding.tracing import Tracer, Value
@@ -64,6 +64,7 @@ CHECKS: tuple[Check, ...] = (
     check_twins,
     check_exclusions,
     check_coverage,
+    check_ordered,
     check_finished,
 )
 

@@ -165,7 +165,9 @@ class Scope:
                 return not request.content(range(max(trigger.start - 40, 0), trigger.start))
             case "report":  # "Text Ann saying..."
                 before = before or range(request.sentence_of(clause.start).start, trigger.start)
-                is_commanded = before and mood(request, before) != "statement" and not request.has(before, "subject")
+                is_commanded = (
+                    before and mood(request, before) != "statement" and not request.has(before[:1], "subject")
+                )
                 is_dictated = not self.in_values.isdisjoint(range(trigger.stop, trigger.stop + WORDS_TO_QUOTATION))
                 is_commanded = is_commanded and len(before) > (word != "the")  # "Run the command..."
                 asks_what = any(request.word_at(at) in ("what", "whats") for at in before)

@@ -85,6 +85,10 @@ class Slot:
         return self.keyword("format") == "date" or bool(re.search(r"(?i)yyyy-mm-dd(?![ T]h)", self.description))
 
     @cached_property
+    def is_end(self) -> bool:
+        return any(word.is_a("ending") for word in self.name)
+
+    @cached_property
     def takes_name(self) -> bool:
         is_moment = self.is_date or any(word.text in ("date", "time") for word in self.name)
         return "string" in self.types and not (self.options or is_moment or self.is_for("free_text"))

@@ -61,7 +61,12 @@ def mentions(request: str, listings: Sequence[Listing]) -> list[tuple[Listing, l
     """Pair each list with the mentions of its entries. Positions count in the first list that has several."""
     counted = next((listing for listing in listings if len(listing.records) > 1), None)
     return [
-        (listing, by_words(request, listing) + (_by_position(request, listing) if listing is counted else []))
+        (
+            listing,
+            by_words(request, listing)
+            + _by_small_words(request, listing)
+            + (_by_position(request, listing) if listing is counted else []),
+        )
         for listing in listings
     ]
 
@@ -104,6 +109,21 @@ def _runs(text: str, listing: Listing) -> list[_Run]:
             if is_whole or not all(word.isdigit() or len(word) < 2 for word in found):
                 runs.append(_Run(entry, frozenset(own[start:end]), is_whole, len({stems[place] for place in own})))
     return runs
+
+
+def _by_small_words(request: str, listing: Listing) -> list[Mention]:
+    """A name such as "To Do" has no word that tells, so it must stand whole, after a preposition or "the"."""
+    return [
+        Mention(record, (match.span(1),), is_whole=True)
+        for name, record in _small_names(listing)
+        for match in re.finditer(rf"(?i)\b(?:in|into|to|from|under|the) ({re.escape(name)})\b", request)
+    ]
+
+
+@lru_cache(maxsize=32)
+def _small_names(listing: Listing) -> list[tuple[str, Record]]:
+    names = ((name, record) for record in listing.records for name in names_of(record))
+    return [(name, record) for name, record in names if " " in name and words(name) and not _spellings(name)[0]]
 
 
 def _by_position(request: str, listing: Listing) -> list[Mention]:

@@ -173,6 +173,8 @@ def _fields(value: object, key: str, depth: int) -> Iterator[Field]:
             yield from _fields(structured(item), f"{key}.{inner}" if key else str(inner), depth + 1)
     elif isinstance(value, list | tuple):
         yield from (Field(key, str(item)) for item in value if _is_scalar(item))
+        if key and len(value) == 1 and isinstance(value[0], Mapping):  # As rich text is wrapped.
+            yield from _fields(value[0], key, depth + 1)
 
 
 @lru_cache(maxsize=32)
@@ -203,13 +205,15 @@ def _from_pairs(pairs: list[Record]) -> tuple[Record, ...]:
 
 def _keys_as_names(records: list[Record]) -> tuple[Record, ...]:
     """Where each entry opens with a key of its own, as `Ana: 101` does, that key is its name."""
-    keys = [record.fields[0].key if record.fields else "" for record in records]
-    if not all(keys) or len(set(keys)) < len(keys) or any(map(_is_label, keys)):
+    keys = [key for record in records for key, _ in record.fields[:1] if key]
+    if 2 * len(keys) <= len(records) or len(set(keys)) < len(keys) or any(map(_is_label, keys)):
         return tuple(records)
-    return tuple(
-        replace(record, fields=(Field("name", key), Field("", record.fields[0].value), *record.fields[1:]))
-        for key, record in zip(keys, records, strict=True)
-    )
+
+    def named(record: Record) -> Record:
+        (key, value), *rest = record.fields
+        return replace(record, fields=(Field("name", key), Field("", value), *rest)) if key else record
+
+    return tuple(named(record) if record.fields else record for record in records)
 
 
 def _inside(folder: str, record: Record) -> Record:

@@ -1,4 +1,4 @@
-"""What real catalogues say only in prose: an argument's options, and that a tool has been replaced."""
+"""What real catalogues say only in prose: an argument's options and default, and that a tool has been replaced."""
 
 import re
 from dataclasses import replace
@@ -19,6 +19,7 @@ _SELECTORS = frozenset({"action", "operation", "op", "mode", "subcommand"})
 _OPEN_ENDED = re.compile(
     r"\b(?:e\.g|etc|such as|examples?|like|including|others?|any|custom|separated)\b|\.\.\.|…", re.I
 )
+_FALLBACK = re.compile(r"""\bUse ['"]([^'"]{1,60})['"][^.'"]{0,40} (?:if|when) (?:no|none|not)\b""")
 _ADVICE = re.compile(r"\b(?:use|by|favou?r of|prefer)\W+(?:the\W+)?([\w-]+)", re.I)
 _DEPRECATED = re.compile(
     r"(?:^|[.(\[]\s*|this (?:tool|function) is )(?:deprecated|obsolete)\b(?P<advice>.*)", re.I | re.S
@@ -28,13 +29,14 @@ _DEPRECATED = re.compile(
 @lru_cache(maxsize=4096)
 def _listed_parameters(tool: Tool) -> Schema | None:
     fields = tool.parameters.get("properties", {})
-    listed = {name: options for name, field in fields.items() if (options := _options(tool, name, field))}
-    changed = {name: fields[name] | {"enum": options} for name, options in listed.items()}
-    return tool.parameters | {"properties": fields | changed} if listed else None
+    said = {name: {"enum": _options(tool, name, field), "default": _fallback(field)} for name, field in fields.items()}
+    found = {name: {key: value for key, value in each.items() if value} for name, each in said.items()}
+    changed = {name: fields[name] | keywords for name, keywords in found.items() if keywords}
+    return tool.parameters | {"properties": fields | changed} if changed else None
 
 
 def with_listed_options(tool: Tool) -> Tool:
-    """Turn "One of: start, stop" in an argument's description into its enum."""
+    """Turn "One of: start, stop" in an argument's description into its enum, and "Use 'x' if none" into its default."""
     parameters = _listed_parameters(tool)
     return tool if parameters is None else replace(tool, parameters=parameters)
 
@@ -50,6 +52,12 @@ def _advised(tool: Tool) -> list[str] | None:
     """The names that a deprecated tool recommends. None if it is not deprecated."""
     notice = _DEPRECATED.search(tool.description)
     return _ADVICE.findall(notice["advice"]) if notice else None
+
+
+def _fallback(field: object) -> str | None:
+    is_open = isinstance(field, dict) and field.get("type") == "string" and not field.keys() & {"default", "enum"}
+    found = _FALLBACK.search(str(field.get("description"))[:1_000]) if isinstance(field, dict) and is_open else None
+    return found[1] if found else None
 
 
 def _options(tool: Tool, name: str, field: object) -> list[str]:

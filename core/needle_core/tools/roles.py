@@ -53,6 +53,8 @@ def question_argument(tool: Tool) -> str | None:
 
 def providers(argument: str, tools: Iterable[Tool]) -> list[Tool]:
     """Return the tools that could fetch a value for an argument: `list_channels` for `channel_id`."""
+    if any(word.is_a("free_text") for word in name_words(argument)[-1:]):  # Only the user can say what to write.
+        return []
     own = _subject(split_identifier(argument))
     subjects = {own, *(name for arguments, names in _SOURCES if own in arguments for name in names)}
     return [

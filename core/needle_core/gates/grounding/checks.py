@@ -10,7 +10,7 @@ from needle_core.gates.grounding.tracing import Value
 from needle_core.gates.meanings import meaning
 from needle_core.gates.slots import Slot
 from needle_core.gates.taught import cues_of
-from needle_core.text.lexicon import ON, UP, opposites, stem
+from needle_core.text.lexicon import UP, opposites, stem
 from needle_core.text.passage import Passage
 from needle_core.text.quantities import Quantity
 from needle_core.text.units import is_money
@@ -163,7 +163,7 @@ def _needed_shape(value: Value, case: Case) -> str:
         return "one thing"
     if len(place) == 1 and request.is_a(place.start, "universal") and slot.is_for("item"):
         return "one thing"
-    if len(place) <= 2 and request.words[place[-1]].senses & {ON, f"!{ON}"} and slot.is_for("free_text", "item"):
+    if len(place) <= 2 and request.word_at(place[-1]) in ("on", "off") and slot.is_for("free_text", "item"):
         return "a thing"
     is_command = place.start == 0 and len(place) > 1 and request.is_a(0, "acting", "asking", "light_verb")
     return "what follows the command" if is_command and meaning(slot.tool).acts and slot.key != "command" else ""

@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import replace
 from datetime import date, datetime, time
+from itertools import pairwise
 from typing import Any
 
 from needle_core.gates.grounding.support import Support
@@ -24,6 +25,7 @@ _ISO = re.compile(
     re.VERBOSE,
 )
 _FIXES_THE_YEAR = re.compile(r"(?i)\d{4}|\d[-/.]\d+[-/.]\d|year|week|day")
+_UNTIL = re.compile(r"\s*(?:[-–]|to|till|until)\s*")
 _DUE = word_set("due deadline payment pay payable")
 _UNTELLING = word_set("date time day on")
 _DAYTIME = range(6, 22)  # A bare "at three" is not taken to mean the small hours.
@@ -81,6 +83,17 @@ def stated_instead(part: Part | None, slot: Slot, passage: Passage, claimed: set
     return readings[0]
 
 
+def end_after(start: time, stated: set[int], taken: set[int], passage: Passage) -> time | None:
+    """The end that a passage gives to the time in the words `stated`, in words that are not `taken`."""
+    following = [
+        (place, moment)
+        for (first, _), (place, moment) in pairwise(passage.times)
+        if first.start in stated and _UNTIL.fullmatch(passage.text[passage.extent(first)[1] : passage.extent(place)[0]])
+    ]
+    free = [moment for place, moment in following or _ends(passage) if taken.isdisjoint(place)]
+    return min((end for end in free[0].values if end > start), default=None) if len(free) == 1 else None
+
+
 def _is_labelled(placed: Placed, slot: Slot, passage: Passage) -> bool:
     """Whether the words before a date name this argument, as "due" does `due_date`."""
     (place, moment), labels = placed, {word.text for word in _labels(slot)}
@@ -110,7 +123,7 @@ def _ends(passage: Passage) -> Iterator[Placed]:
 
 def _fitting(part: Part, slot: Slot, passage: Passage) -> list[Placed]:
     if isinstance(part, time):
-        stated = [*passage.times, *(_ends(passage) if any(word.is_a("ending") for word in slot.name) else ())]
+        stated = [*passage.times, *(_ends(passage) if slot.is_end else ())]
         return [placed for placed in stated if part in _readings(placed[1])]
     # A question about "March 3" may well mean the one just gone.
     may_be_past = meaning(slot.tool).looks_up and part.year == passage.today.year

@@ -13,7 +13,7 @@ from needle_core.text.quantities import Quantity
 from needle_core.text.units import convert, is_money
 
 _ARTICLES = word_set("a an past last next coming whole")
-_DOWNWARDS = re.compile(r"(?i:\b(?:back\w*|rewind|los[est]+|below)\b)|\w ?[-−] ?\d")
+_DOWNWARDS = re.compile(r"(?i:\b(?:back\w*|rewind|los[est]+|below|bce?)\b)|\w ?[-−] ?\d")
 _EITHER_END = r"all the way|as \w+ as(?: possible| it goes)?|completely"
 _EXTREMES = {
     "maximum": re.compile(

@@ -6,10 +6,12 @@ from needle_core.gates.repairs import calls, texts, values
 VALUE_REPAIRS = (
     values.use_records,
     values.resolve_moments,
+    values.complete_ranges,
     values.convert_units,
     values.follow_choices,
     texts.complete_copies,
     texts.correct_slips,
+    texts.name_zones,
     texts.write_durations,
     texts.split_names,
     values.drop_baseless,

@@ -31,8 +31,6 @@ def complete_copies(case: Case, call: TracedCall, value: Value) -> str | None:
         return found[0] if is_free and "string" in value.slot.types and len(value.slot.path) == 1 else None
     if not (value.is_text and value.places):
         return None
-    if shape and shape.name.startswith("a time zone") and "/" not in value.value:
-        return _zones().get(value.value.lower())
     is_run_on = shape and shape.is_one_word and " " in value.value
     if len(whole := [each for each in found if value.value in each or (is_run_on and each in value.value)]) == 1:
         return whole[0]
@@ -47,15 +45,34 @@ def complete_copies(case: Case, call: TracedCall, value: Value) -> str | None:
 
 @each_value
 def correct_slips(case: Case, call: TracedCall, value: Value) -> str | None:
-    """A long id that is in no text, but a character or two from one that the user or the system text gives."""
-    if not (value.is_text and value.ground == "none" and not value.record and _LONG_ID.fullmatch(value.value)):
+    """A long id that is in no text, but its case or a character or two from one in the request or the system text."""
+    if not (value.is_text and not value.record and _LONG_ID.fullmatch(value.value)):
         return None
     texts = (each.text for each in case.sources if each.source in ("request", "system"))
-    given = {each for text in texts for each in _LONG_ID.findall(text)[:MAX_IDS]} - {
-        str(each.value) for each in case.values
-    }
-    near = difflib.get_close_matches(value.value, given, 2, MISCOPIED)
-    return near[0] if len(near) == 1 else None
+    given = {each for text in texts for each in _LONG_ID.findall(text)[:MAX_IDS]}
+    if value.ground == "none":
+        near = difflib.get_close_matches(value.value, given - {str(each.value) for each in case.values}, 2, MISCOPIED)
+    else:  # Only an id in both cases is sure to mean its case.
+        near = [
+            each for each in given if each.lower() == value.value.lower() and each not in (each.lower(), each.upper())
+        ]
+    return near[0] if len(near) == 1 and value.value not in given else None
+
+
+@each_value
+def name_zones(case: Case, call: TracedCall, value: Value) -> str | None:
+    """A city, or a time zone that does not exist, becomes the zone of the one city that is meant."""
+    shape = strings.shape_of(value.slot)
+    if not (value.is_text and (ZONE.match(value.value) or (shape and shape.name.startswith("a time zone")))):
+        return None
+    if not _zones() or value.value in _all_zones():
+        return None
+    if zone := _zones().get(value.value.rpartition("/")[2].replace("_", " ").lower()):
+        return zone
+    request = case.request
+    free = (at for at in range(len(request.words)) if at not in case.held and request.is_capitalised(at))
+    named = {_zones()[word] for word in map(request.word_at, free) if word in _zones()}
+    return named.pop() if len(named) == 1 and ZONE.match(value.value) else None
 
 
 @each_value
@@ -104,10 +121,13 @@ def _is_a_length(slot: Slot) -> bool:
     return bool(re.search(r"(?i)duration|length|how long|timer|countdown", f"{slot} {slot.description}"))
 
 
+_all_zones = cache(zoneinfo.available_timezones)
+
+
 @cache
 def _zones() -> dict[str, str]:
     """Each zone by the city that it is named for."""
-    zones = sorted(zoneinfo.available_timezones(), key=len, reverse=True)
+    zones = sorted(_all_zones(), key=len, reverse=True)
     return {zone.rpartition("/")[2].replace("_", " ").lower(): zone for zone in zones if ZONE.match(zone)}
 
 

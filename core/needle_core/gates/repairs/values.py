@@ -62,6 +62,21 @@ def resolve_moments(case: Case, call: TracedCall, value: Value) -> str | None:
 
 
 @each_value
+def complete_ranges(case: Case, call: TracedCall, value: Value) -> str | None:
+    """An end that was left out or repeats the start, where the request says "7-8am" or "at 9 for an hour"."""
+    if not (value.slot.is_end and "string" in value.slot.types):
+        return None
+    starts = [each for each in call.stated if each is not value and len(moments.parts(each.value)) == 2]
+    if len(starts) != 1 or (value.ground == "words" and value.value != starts[0].value):
+        return None
+    start, taken = starts[0], {at for each in case.values if each is not value for at in each.indices}
+    clock = moments.parts(start.value)[1]
+    end = moments.end_after(clock, start.indices, taken, case.request)  # type: ignore[arg-type]
+    takes_both = value.slot.keyword("format") == start.slot.keyword("format") and not value.slot.is_date
+    return moments.with_part(start.value, clock, end) if end and takes_both else None
+
+
+@each_value
 def convert_units(case: Case, call: TracedCall, value: Value) -> float | None:
     """The request's one amount of this kind, if it takes a sum or a sign to get it: "2 hours" for `minutes`."""
     slot = value.slot
