@@ -37,6 +37,7 @@ class RecordMatch:
     spans: Spans = ()  # The request's characters that name the entry.
     is_whole: bool = False  # Whether they are a whole name, alias or position, and not just a telling word.
     fields: tuple[Field, ...] = ()  # The entry's.
+    title: str = ""  # Its list's.
 
 
 def match_record(
@@ -81,7 +82,7 @@ class _Slot:
         outcome: Outcome = "ambiguous" if rivals else "grounded" if needed == self.text else "replace"
         value = int(needed) if isinstance(self.value, int) and needed.isdecimal() else needed
         entries = tuple(dict.fromkeys(map(_title, (mention.record, *rivals))))
-        named_by = (mention.spans, mention.is_whole, mention.record.fields)
+        named_by = (mention.spans, mention.is_whole, mention.record.fields, listing.title)
         return RecordMatch(outcome, self.value if rivals else value, listing.source, entries, *named_by)
 
     def _is_shared(self, needed: str, record: Record, listing: Listing) -> bool:

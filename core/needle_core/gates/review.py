@@ -12,7 +12,7 @@ from needle_core.gates.grounding.tracing import Tracer, Value
 from needle_core.gates.opposites import check_deeds, check_opposites, check_twins
 from needle_core.gates.repairs import REPAIRS, VALUE_REPAIRS
 from needle_core.gates.repairs.edits import repaired
-from needle_core.gates.roles import check_pairing, check_roles, check_swallowed
+from needle_core.gates.roles import check_kinds, check_pairing, check_roles, check_swallowed
 from needle_core.gates.scope import check_exclusions, check_mood, check_scope
 from needle_core.gates.signals import signals_of
 from needle_core.gates.sources import Sources
@@ -57,6 +57,7 @@ CHECKS: tuple[Check, ...] = (
     check_wholes,
     check_ranges,
     check_roles,
+    check_kinds,
     check_swallowed,
     check_pairing,
     check_borrowing,

@@ -1,20 +1,24 @@
 """Values that are all in the request, but in the wrong places."""
 
+import re
 from collections.abc import Iterator
+from functools import lru_cache
 from itertools import combinations
 
 from needle_core.gates.case import Case, finding
 from needle_core.gates.grounding.moments import parts
 from needle_core.gates.grounding.tracing import TracedCall, Value
-from needle_core.gates.slots import Slot
+from needle_core.gates.slots import Slot, slot_at
 from needle_core.text.lexicon import stem, word_set
 from needle_core.text.passage import Passage
-from needle_core.text.words import senses_of
+from needle_core.text.words import in_words, keywords, senses_of
 from needle_core.types.results import Finding
+from needle_core.types.tool import Tool
 
 MAX_COMPARED = 20
 PREPOSITIONS = {"origin": ("from",), "target": ("to", "into"), "maker": ("by",)}
 _AFTER_LABEL = word_set("the my a our of is $")
+_BESIDE_SUBJECT = re.compile(r"\blist (?=\w)| (?:by|in|of|for|from) .*")  # Leaves "cards" of "list cards in list".
 _SHARING = word_set("each both same square equal all cube")
 
 
@@ -67,6 +71,30 @@ def check_swallowed(case: Case) -> Iterator[Finding]:
             for value in (value for value in call.stated if value.is_text and value.slot.is_for("free_text")):
                 if len(value.places) == 1 and whens & value.indices:
                     yield finding("unexplained", f"{value} holds a day or a time.", value.slot)
+
+
+def check_kinds(case: Case) -> Iterator[Finding]:
+    """The id of a card is no `list_id`, in a catalogue that has both cards and lists."""
+    for value in case.values:
+        if not (value.record and (wanted := _kind_of(value.slot.key))):
+            continue
+        is_own_id = all(key in ("", "id") for key, text in value.record.fields if text == str(value.value))
+        listed = keywords(_BESIDE_SUBJECT.sub("", in_words(value.record.title.rpartition(". ")[2])))
+        known = _kinds(tuple(case.tools.values()))
+        if is_own_id and wanted in known and wanted not in listed and not known.isdisjoint(listed):
+            yield finding("contradicted", f"{value} is the id of another kind of thing.", value.slot)
+
+
+def _kind_of(argument: str) -> str:
+    *_, kind, last = ["", "", *keywords(argument)]
+    return kind if last == "id" else ""
+
+
+@lru_cache(maxsize=16)
+def _kinds(tools: tuple[Tool, ...]) -> set[str]:
+    """The things that some tool is named for, and that some tool takes the id of."""
+    named = {word for tool in tools for word in keywords(tool.name)}
+    return named & {_kind_of(key) for tool in tools for key in slot_at(tool).keys}
 
 
 def _end_of(slot: Slot) -> str:
