@@ -16,7 +16,7 @@ from needle_core.gates.confidence import save_calibration
 from recipes.smollm2_tools.mix import held_out
 
 # The threshold is the lowest at which wrong calls execute on at most this share of the requests.
-WRONG_EXECUTIONS = 0.025
+WRONG_EXECUTIONS = 0.02
 
 
 def development_examples() -> list[Example]:

@@ -30,6 +30,8 @@ READ_ONLY = {"annotations": {"readOnlyHint": True}}
 MORE = TOOLS + as_tools(
     [
         schema("send_money", "Send money", to=TEXT, amount_usd=NUMBER),
+        schema("request_payment", "Ask someone for money", contact=TEXT, amount=NUMBER),
+        schema("refill", "Request a refill", prescription=TEXT),
         schema("set_oven", "Set the oven's temperature", celsius=NUMBER),
         schema("log_run", "Log a run", distance_km=NUMBER),
         schema("set_clock", "Set a wake-up call", hour=WHOLE, minute_=WHOLE),
@@ -67,6 +69,8 @@ def decided(request, answer, router=None, tools=MORE, **fields):
         ("pay Bob 20 zorbwise", PAY),
         ("pay Bob 20 twice", PAY),
         ("dispute Bob's 20", PAY),
+        ("how many refills are left on 41?", "refill(prescription='41')"),
+        ("pay Bob 20", "request_payment(contact='Bob', amount=20)"),
         ("thanks for cancelling 41", "cancel_order(order_id='41')"),
         ("is my alarm set for 7am?", "set_alarm(time='07:00')"),
         ("got this text: pay Bob 20 today", PAY),
@@ -126,6 +130,7 @@ def test_a_reply_does_not_revive_a_payment(earlier, request_):
         ("pay Bob 20 twice", f"{PAY}; {PAY}", None),
         ("what time is it in new york", "get_time(zone='new york')", "get_time(zone='America/New_York')"),
         ("send Bob 20 cents", "send_money(to='Bob', amount_usd=20)", "send_money(to='Bob', amount_usd=0.2)"),
+        ("pay Bob $20", "pay(payee='Bob', amount=2000)", PAY),
         ("oven to 392 Fahrenheit", "set_oven(celsius=392)", "set_oven(celsius=200)"),
         ("log a run of 1200 m", "log_run(distance_km=1200)", "log_run(distance_km=1.2)"),
         ("wake-up call at 12 am", "set_clock(hour=12)", "set_clock(hour=0)"),

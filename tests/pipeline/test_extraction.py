@@ -495,3 +495,9 @@ def test_seeded_noise_is_read_or_refused(saying):
         reading = needle.read(text, wanted, max_tokens=40)
         assert all(text[each.start : each.end] == each.text for each in reading.evidence)
         assert reading.calls or reading.findings
+
+
+def test_a_total_that_only_the_model_vouches_for_is_refused_on_a_bill(saying):
+    text = "Corner Market\n18 Elm Ave\nLeeds\nTill 4\nEggs\nMilk\nBread\n640\nThank you"
+    with pytest.raises(ExtractionError, match="No label or sum"):
+        saying(total=640).extract(text, TOTAL)

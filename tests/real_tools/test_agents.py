@@ -12,8 +12,8 @@ from langchain_mcp_adapters.client import MultiServerMCPClient
 from langchain_mcp_adapters.tools import load_mcp_tools
 from llama_index.core import Document, VectorStoreIndex
 from llama_index.core.agent.workflow import FunctionAgent
+from llama_index.core.memory import ChatMemoryBuffer
 from llama_index.core.tools import RetrieverTool
-from llama_index.core.workflow import Context
 from llama_index.tools.mcp import McpToolSpec
 from mcp import ClientSession, StdioServerParameters, stdio_client
 
@@ -104,10 +104,10 @@ async def test_llamaindex_uses_an_mcp_server():
     async with stdio_client(server) as streams, ClientSession(*streams) as session:
         await session.initialize()
         agent = FunctionAgent(tools=await McpToolSpec(session).to_tool_list_async(), llm=NeedleLLM())
-        context = Context(agent)
+        memory = ChatMemoryBuffer.from_defaults(tokenizer_fn=str.split)
 
         async def say(request):
-            return str(await agent.run(request, ctx=context))
+            return str(await agent.run(request, memory=memory))
 
         await converse_about_notes(say)
 

@@ -114,7 +114,7 @@ def corpus():
 def test_whole_tool_sets_are_held_out_and_every_shape_is_among_them(corpus):
     titles = {each.title for each in Corpus(None, held_out=True).toolsets}
     assert titles.isdisjoint(each.title for each in corpus.toolsets)
-    sources = {example.source.split("+")[0] for example in held_out(200)}
+    sources = {example.source.split("+")[0] for example in held_out(500)}
     assert sources >= {"business", "servers", "records", "homes", "searches", "documents"}
 
 

@@ -94,7 +94,7 @@ def _described_verb(summary: tuple[Word, ...]) -> str:
     known = next((each for each in _VERB_CLASSES if each in first.classes | verb_classes(first.text)), "")
     if known and following[:1] != ["of"]:
         return known
-    if following[:1] in (["a"], ["an"], ["the"]) and not first.classes:
+    if following[:1] in (["a"], ["an"], ["the"]) and not first.is_a("neutral", "question", "auxiliary", "operator"):
         return "light_verb"
     return (
         "noun" if first.is_a("neutral") or {"of", "between"}.intersection(following[:3]) else _first_verb(summary[:3])

@@ -1,6 +1,7 @@
 """Entries, days, amounts and options that the model got wrong, and values that nothing supports."""
 
 import difflib
+import re
 from typing import Any
 
 from needle_core.gates.case import Case, value_at
@@ -12,8 +13,10 @@ from needle_core.gates.grounding.tracing import TracedCall, Value
 from needle_core.gates.opposites import against_choice
 from needle_core.gates.repairs.edits import each_value
 from needle_core.gates.scope import scope_of
+from needle_core.text.units import is_money
 from needle_core.types.values import ABSENT
 
+_CENTS = re.compile(r"(?i)cents|pence|(?:smallest|minor) (?:currency )?unit")
 _NAMESPACES = ("namespace", "domain")
 
 
@@ -95,6 +98,9 @@ def convert_units(case: Case, call: TracedCall, value: Value) -> float | None:
         return None
     amount = numbers.amounts(whole, slot)[0]
     is_of_its_kind = (slot.unit and (whole.unit or whole.letter)) or whole.unit == "cent" or value.value == -amount
+    # Models write cents unasked, since many payment tools want them.
+    is_in_cents = is_money(whole.unit) and value.value == round(100 * amount) and not _CENTS.search(call.tool.key)
+    is_of_its_kind = is_of_its_kind or is_in_cents
     is_alone = sum(each.ground == "none" and not isinstance(each.value, str) for each in case.values) <= 1
     amount = float(f"{amount:.6g}") if case.extracting and amount != round(amount, 2) else amount
     # A tool gets a converted amount only if nobody has to choose how to round it.

@@ -13,6 +13,8 @@ from needle_core.text.labels import Fit
 from needle_core.text.layout import Entry
 from needle_core.text.words import Span
 
+BILL_LINES = 8  # A text this long has other numbers that look like a total.
+
 _RANGE = re.compile(r"(?:[-–]| to | or )[$€£]?\d[\d,]{0,12}(?![\d,]*[-/])")
 _OWED = re.compile(r"(?i)(?<![a-z])(?:due|owed|to.pay|payable)\b")
 _NUMBERING = re.compile(r"\d+\.(?:\d+\.?)*\s+[A-Z]")
@@ -40,7 +42,16 @@ def checked_figure(reader: Reader, field: Field, found: Found, others: Sequence[
             return found.doubted(field.doubt("ambiguous", f"The {field.name} is a range: {place.text}{span[0]}."))
     entries = (entry for entry in reader.layout.labelled_figures if found.touches(entry.value.start, entry.value.end))
     entry = next(entries, None)
+    if _is_only_a_guess(reader, field, found, entry):
+        return found.doubted(field.doubt("ambiguous", f"No label or sum says that {found.value} is the {field.name}."))
     return _held_to_the_sums(reader, field, found, entry) if entry else found
+
+
+def _is_only_a_guess(reader: Reader, field: Field, found: Found, entry: Entry | None) -> bool:
+    """A bill's total that has no label, and too few rows above it to be checked against."""
+    if not field.label.means("total") or found.value is None or found.findings or (entry and field.fit(entry.label)):
+        return False
+    return len(reader.layout.lines) >= BILL_LINES and not (entry and Sums(reader.layout).can_check(entry))
 
 
 def _held_to_the_labels(reader: Reader, field: Field, found: Found, others: Sequence[Found]) -> Found:

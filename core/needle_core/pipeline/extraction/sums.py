@@ -72,6 +72,10 @@ class Sums:
             return None
         return self._superseded(total, after) or (None if is_paid else self._unfounded(total, before, is_labelled))
 
+    def can_check(self, total: Entry) -> bool:
+        before = [entry for entry in self.amounts if entry.value.start < total.value.start]
+        return bool(self.settlement) or len(self._rows(before)) >= BILL_ROWS
+
     def is_a_remainder(self, due: Entry) -> bool:
         """Whether it is what is left to pay: something was paid above it, or it is nothing."""
         paid = (entry for entry in self._rows(self.payments) if entry.number)
