@@ -223,8 +223,8 @@ def test_arguments_without_types_are_filled(smollm2):
     def add(a, b):
         """Add two numbers."""
 
-    proposals = Needle([send_sms, add], smollm2).batch(["text Bob see you soon", "add 3 and 4.5"])
+    proposals = Needle([send_sms, add], smollm2).batch(["text Ann that I'm late", "add 3 and 4.5"])
     assert [each.calls[0].arguments for each in proposals] == [
-        {"to": "Bob", "text": "see you soon"},
+        {"to": "Ann", "text": "I'm late"},
         {"a": 3, "b": 4.5},
     ]

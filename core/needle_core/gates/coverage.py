@@ -46,7 +46,9 @@ _IDENTIFIER = re.compile(
     re.ASCII | re.VERBOSE,
 )
 _TRANSLATION = re.compile(r"""(?<=[^\x00-\u024f])['"]? \([A-Za-z ]{1,40}\)""")
-_LINK, _HOST, _FENCE = re.compile(r"\bhttps?://\S+"), re.compile(r"\bhttps?://[^/\s]+(?=/)"), re.compile(r"```\w+\r?\n")
+_LINK = re.compile(r"\bhttps?://\S+")
+_HOST = re.compile(r"\bhttps?://[^/\s]+(?=/)")
+_FENCE = re.compile(r"```\w+\r?\n")
 _DETERMINERS = ("the", "a", "an", "my", "our")
 _PRESENT = ("today", "tonight", "morning", "afternoon", "evening")
 
@@ -136,8 +138,8 @@ class Coverage:
     def _joints(self) -> set[int]:
         """What only frames the values: the x of "375x812", a code fence's language, the host of a link to a thing."""
         request, held = self.request, self.case.held
-        links = (place for place in request.places(_LINK) if not held.isdisjoint(place))
-        hosts = (host for link in links for host in request.places(_HOST) if host.start == link.start)
+        links = {place.start for place in request.places(_LINK) if not held.isdisjoint(place)}
+        hosts = (host for host in request.places(_HOST) if host.start in links)
         between = {at + 1 for at in held if at + 2 in held and request.word_at(at + 1) in ("x", "until", "till")}
         return between.union(*hosts, *request.places(_FENCE))
 

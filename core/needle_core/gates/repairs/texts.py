@@ -15,9 +15,11 @@ from needle_core.gates.repairs.edits import Edit, each_value, value_edit
 from needle_core.gates.slots import Slot
 
 MAX_IDS = 200
-_LONG_ID = re.compile(r"\b(?=[A-Za-z_-]*\d)\w[\w-]{10,80}\w\b")
+_LONG_ID = re.compile(r"\b(?=[A-Za-z_-]{0,80}\d)\w[\w-]{10,80}\w\b")
 _RELATIVE = re.compile(r"(?!.*\.\.)(?:\./)?\w[^:]*")
-_FOLDER = re.compile(r"""(?<![^\s'"`(])(?:/|[A-Z]:\\)(?:[\w.-]+[/\\])*[\w-]+(?=[/\\]?[.,;'"`)]*(?:\s|$))""")
+_FOLDER = re.compile(
+    r"""(?<![^\s'"`(])(?:/|[A-Z]:\\)(?:[\w.-]{1,99}[/\\]){0,20}[\w-]{1,99}(?=[/\\]?[.,;'"`)]*(?:\s|$))"""
+)
 _NAME_PARTS = (("first", "given"), ("last", "family", "surname"))
 
 

@@ -16,9 +16,7 @@ CROWDED_TOKENS = 400  # In a longer prompt, a small model overlooks tools and mi
 
 def retry(case: Case) -> Feeding[Proposal | None]:
     is_done = any(finding.kind == "repeated" for finding in case.first.findings)
-    has_twin = any(
-        finding.kind == "ambiguous" and finding.tool and not finding.argument for finding in case.first.findings
-    )
+    has_twin = any(each.kind == "ambiguous" and not each.argument for each in case.first.findings)
     if is_done or (is_sound(case.first) and not has_twin) or len(case.answer.calls) > 1:
         return None
     for tool in _promising(case)[:MAX_RETRIES]:

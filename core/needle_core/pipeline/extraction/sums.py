@@ -14,9 +14,8 @@ MAX_ADJUSTMENTS = 6
 ROUNDING = 0.05
 BILL_ROWS = 3  # From this many amounts above a total, they must add up to it.
 _CHANGE = re.compile(r"(?i)\bchange\b")
-_TAXED = re.compile(
-    r"(?i)\b(?:before|after|pre|ex|net|with|without|incl?|excl?|[ie][nx]clu\w+)\b"
-)  # As in "Price before tax".
+# As in "Price before tax".
+_TAXED = re.compile(r"(?i)\b(?:before|after|pre|ex|net|with|without|incl?|excl?|[ie][nx]clu\w+)\b")
 _END_OF_ROW = re.compile(r" ?\w{0,2}[ |]*(?:[\r\n]|$)")
 
 
