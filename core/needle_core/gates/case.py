@@ -64,11 +64,19 @@ class Case:
         return {index for call in self.serving for index in call.held}
 
     @cached_property
+    def only_looks_up(self) -> bool:
+        return all(call.meaning.looks_up for call in self.serving)
+
+    @cached_property
     def rivals(self) -> list[Tool]:
         """The tools on offer that were not called."""
         called = {call.name for call in self.proposed}
         names = self.answer.shortlist or sorted(self.tools)[:MAX_RIVALS]
         return [self.tools[name] for name in names if name not in called]
+
+    def held_besides(self, value: Value) -> set[int]:
+        """The request's words that the other values hold."""
+        return {index for each in self.values if each is not value for index in each.indices}
 
     def with_calls(self, calls: Iterable[Call]) -> "Case":
         return replace(self, proposed=tuple(calls))

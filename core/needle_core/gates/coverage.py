@@ -68,7 +68,7 @@ class Coverage:
         rest.difference_update(*map(self.scope.listed, self.scope.stretches))
         # "Find" asks nothing of a tool that only acts.
         idle = ("neutral", "light_verb", "wishing", *["asking"] * (not all(call.meaning.acts for call in case.serving)))
-        idle += ("viewing",) * all(call.meaning.looks_up for call in case.serving)
+        idle += ("viewing",) * case.only_looks_up
         plain = {
             at
             for at in rest - self._explained
@@ -316,7 +316,7 @@ def check_coverage(case: Case) -> Iterator[Finding]:
 def check_ordered(case: Case) -> Iterator[Finding]:
     """An order to change something is not carried out by looking, unless that is a first step."""
     request = case.request
-    if not (case.calls and request.words and all(call.meaning.looks_up for call in case.serving)):
+    if not (case.calls and request.words and case.only_looks_up):
         return
     verb = opening(request, request.clauses[0])
     is_order = request.is_a(verb, "acting") and not request.is_a(verb, "asking", "light_verb", "viewing")

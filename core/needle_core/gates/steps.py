@@ -17,7 +17,7 @@ def waiting_words(case: Case) -> set[int]:
     request, calls = case.request, case.calls
     if case.answer.attempt == "look_up":
         return scope_of(case).live
-    if not calls or not all(call.meaning.looks_up for call in case.serving):
+    if not calls or not case.only_looks_up:
         return set()
     rest = set(request.content(scope_of(case).live - case.held))
     if all(call.meaning.is_arithmetic for call in calls):

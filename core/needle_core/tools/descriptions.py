@@ -29,9 +29,7 @@ _DEPRECATED = re.compile(
 @lru_cache(maxsize=4096)
 def _listed_parameters(tool: Tool) -> Schema | None:
     fields = tool.parameters.get("properties", {})
-    said = {name: {"enum": _options(tool, name, field), "default": _fallback(field)} for name, field in fields.items()}
-    found = {name: {key: value for key, value in each.items() if value} for name, each in said.items()}
-    changed = {name: fields[name] | keywords for name, keywords in found.items() if keywords}
+    changed = {name: field | said for name, field in fields.items() if (said := _said_of(tool, name, field))}
     return tool.parameters | {"properties": fields | changed} if changed else None
 
 
@@ -54,14 +52,21 @@ def _advised(tool: Tool) -> list[str] | None:
     return _ADVICE.findall(notice["advice"]) if notice else None
 
 
-def _fallback(field: object) -> str | None:
-    is_open = isinstance(field, dict) and field.get("type") == "string" and not field.keys() & {"default", "enum"}
-    found = _FALLBACK.search(str(field.get("description"))[:1_000]) if isinstance(field, dict) and is_open else None
+def _said_of(tool: Tool, name: str, field: object) -> Schema:
+    """The keywords that the prose gives a text argument."""
+    if not isinstance(field, dict) or field.get("type") != "string" or "enum" in field:
+        return {}
+    said = {"enum": _options(tool, name, field), "default": _fallback(field)}
+    return {keyword: value for keyword, value in said.items() if value}
+
+
+def _fallback(field: Schema) -> str | None:
+    found = None if "default" in field else _FALLBACK.search(str(field.get("description"))[:1_000])
     return found[1] if found else None
 
 
-def _options(tool: Tool, name: str, field: object) -> list[str]:
-    if not isinstance(field, dict) or field.get("type") != "string" or field.keys() & {"enum", "const", "pattern"}:
+def _options(tool: Tool, name: str, field: Schema) -> list[str]:
+    if field.keys() & {"const", "pattern"}:
         return []
     about = re.search(rf"\b{re.escape(name)}\b['\"`]?((?::| is| must| can).*)", tool.description[:2_000])
     text = " ".join((field.get("description") or (about[1] if about else ""))[:1_000].split())

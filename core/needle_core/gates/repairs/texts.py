@@ -20,6 +20,7 @@ _RELATIVE = re.compile(r"(?!.*\.\.)(?:\./)?\w[^:]*")
 _FOLDER = re.compile(
     r"""(?<![^\s'"`(])(?:/|[A-Z]:\\)(?:[\w.-]{1,99}[/\\]){0,20}[\w-]{1,99}(?=[/\\]?[.,;'"`)]*(?:\s|$))"""
 )
+_LENGTH = re.compile(r"(?i)duration|length|how long|timer|countdown")
 _NAME_PARTS = (("first", "given"), ("last", "family", "surname"))
 
 
@@ -36,8 +37,8 @@ def complete_copies(case: Case, call: TracedCall, value: Value) -> str | None:
     is_run_on = shape and shape.is_one_word and " " in value.value
     if len(whole := [each for each in found if value.value in each or (is_run_on and each in value.value)]) == 1:
         return whole[0]
+    others = case.held_besides(value)
     for place in request.quotations if value.is_exact else ():
-        others = {at for each in case.values if each is not value for at in each.indices}
         text = _quoted(request.text, *request.extent(place))
         is_cut = len(value.places) == 1 and value.indices < set(place) and 2 * len(value.indices) > len(place)
         if others.isdisjoint(place) and (is_cut or (f"`{text}`" in request.text and value.indices == set(place))):
@@ -64,8 +65,10 @@ def correct_slips(case: Case, call: TracedCall, value: Value) -> str | None:
 @each_value
 def name_zones(case: Case, call: TracedCall, value: Value) -> str | None:
     """A city, or a time zone that does not exist, becomes the zone of the one city that is meant."""
+    if not value.is_text:
+        return None
     shape = strings.shape_of(value.slot)
-    if not (value.is_text and (ZONE.match(value.value) or (shape and shape.name.startswith("a time zone")))):
+    if not (ZONE.match(value.value) or (shape and shape.name.startswith("a time zone"))):
         return None
     if not _zones() or value.value in _all_zones():
         return None
@@ -80,14 +83,16 @@ def name_zones(case: Case, call: TracedCall, value: Value) -> str | None:
 @each_value
 def write_durations(case: Case, call: TracedCall, value: Value) -> str | None:
     """The request's one length of time, where the description asks for it as HH:MM:SS."""
-    slot, stated = value.slot, case.request.durations
-    if "HH:MM:SS" not in slot.description.upper() or len(stated) != 1 or case.request.moments or len(case.calls) > 1:
+    slot, request = value.slot, case.request
+    if not _takes_a_length(slot) or (value.ground == "empty" and not slot.is_required):
         return None
-    ((place, length),) = stated
-    if not (slot.is_required or value.ground != "empty") or (case.held - value.indices).intersection(place):
+    if len(request.durations) != 1 or request.moments or len(case.calls) > 1:
+        return None
+    ((place, length),) = request.durations
+    if (case.held - value.indices).intersection(place):
         return None
     minutes, seconds = divmod(round(length.total_seconds()), 60)
-    return f"{minutes // 60:02}:{minutes % 60:02}:{seconds:02}" if _is_a_length(slot) else None
+    return f"{minutes // 60:02}:{minutes % 60:02}:{seconds:02}"
 
 
 @each_value
@@ -119,8 +124,8 @@ def split_names(case: Case) -> Iterator[Edit]:
             yield from (value_edit(index, first, parts[0]), value_edit(index, last, parts[1]))
 
 
-def _is_a_length(slot: Slot) -> bool:
-    return bool(re.search(r"(?i)duration|length|how long|timer|countdown", f"{slot} {slot.description}"))
+def _takes_a_length(slot: Slot) -> bool:
+    return "HH:MM:SS" in slot.description.upper() and bool(_LENGTH.search(f"{slot} {slot.description}"))
 
 
 _all_zones = cache(zoneinfo.available_timezones)

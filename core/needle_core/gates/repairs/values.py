@@ -72,7 +72,7 @@ def complete_ranges(case: Case, call: TracedCall, value: Value) -> str | None:
     starts = [each for each in call.stated if each is not value and len(moments.parts(each.value)) == 2]
     if len(starts) != 1 or (value.ground == "words" and value.value != starts[0].value):
         return None
-    start, taken = starts[0], {at for each in case.values if each is not value for at in each.indices}
+    start, taken = starts[0], case.held_besides(value)
     clock = moments.parts(start.value)[1]
     end = moments.end_after(clock, start.indices, taken, case.request)  # type: ignore[arg-type]
     takes_both = value.slot.keyword("format") == start.slot.keyword("format") and not value.slot.is_date

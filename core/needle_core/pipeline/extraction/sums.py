@@ -59,7 +59,7 @@ class Sums:
 
     def objection(self, total: Entry, is_labelled: bool) -> str | None:
         """Say how the other figures speak against a total, if they do."""
-        before = [entry for entry in self.amounts if entry.value.start < total.value.start]
+        before = self._before(total)
         after = [entry for entry in self.amounts if entry.value.start > total.value.start]
         if self.settlement and abs(self.settlement[1] - total.number) >= ROUNDING:
             return f"the payment less the change is {self.settlement[1]:.2f}"
@@ -72,8 +72,7 @@ class Sums:
         return self._superseded(total, after) or (None if is_paid else self._unfounded(total, before, is_labelled))
 
     def can_check(self, total: Entry) -> bool:
-        before = [entry for entry in self.amounts if entry.value.start < total.value.start]
-        return bool(self.settlement) or len(self._rows(before)) >= BILL_ROWS
+        return bool(self.settlement) or len(self._rows(self._before(total))) >= BILL_ROWS
 
     def is_a_remainder(self, due: Entry) -> bool:
         """Whether it is what is left to pay: something was paid above it, or it is nothing."""
@@ -148,9 +147,11 @@ class Sums:
         most = abs(total.number) + sum(abs(each.number) for each in reductions) + ROUNDING
         return next((entry for entry in self._rows(entries) if entry.number > most and not _is_payment(entry)), None)
 
+    def _before(self, later: Entry) -> list[Entry]:
+        return [entry for entry in self.amounts if entry.value.start < later.value.start]
+
     def _equal_before(self, payment: Entry, price: float) -> list[Entry]:
-        earlier = (entry for entry in self.amounts if entry.value.start < payment.value.start)
-        return [entry for entry in earlier if price > 0 and _is_close(entry.number, price)]
+        return [entry for entry in self._before(payment) if price > 0 and _is_close(entry.number, price)]
 
     def _follows_from(self, earlier: Entry, later: Entry) -> bool:
         return earlier.start < later.start and self._leads_to(earlier, later)
